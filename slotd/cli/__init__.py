@@ -1,0 +1,1 @@
+"""slotctl. Each command imports only what it needs."""

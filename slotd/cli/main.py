@@ -1,0 +1,92 @@
+"""The entry point of slotctl.
+
+A command is a module of this package with `add_arguments(parser)` and `run(args) -> int`.
+Only the command that was asked for is imported.
+"""
+
+import argparse
+import os
+import sys
+
+from slotd.errors import SlotdError
+from slotd.text import did_you_mean, printable
+
+COMMANDS = {
+    "status": "show what runs, what waits and why",
+    "why": "explain one job: its last firing, what holds it, its next run",
+    "pause": "start nothing, or nothing of some jobs, until resumed",
+    "resume": "end a pause",
+    "run": "start jobs now, through admission",
+    "cancel": "stop a job's run, or drop the one that waits",
+    "logs": "show a run's output",
+    "history": "list runs, newest first",
+    "report": "sum up past runs and give advice",
+    "quota": "open or close a quota, or test a limit message",
+    "exec": "borrow a slot for one command",
+    "init": "write a first job file",
+    "check": "look for errors and likely mistakes in the job file",
+    "next": "list the coming due times",
+    "simulate": "try a job file on a virtual clock",
+    "reload": "load the job file now",
+    "import": "turn plists and a crontab into jobs",
+    "install": "run the daemon at login",
+    "uninstall": "stop the daemon and remove its agent",
+    "restart": "restart the daemon, leaving running jobs alone",
+    "doctor": "check the set-up from inside the daemon",
+    "completion": "print a completion script for bash or zsh",
+}
+USAGE_ERROR = 2
+
+
+def command_parser(name: str) -> argparse.ArgumentParser:
+    module = __import__(f"slotd.cli.{name}_command", fromlist=["run"])
+    parser = argparse.ArgumentParser(
+        prog=f"slotctl {name}",
+        description=COMMANDS[name],
+        # Left to find the width itself, argparse imports shutil and three compression libraries.
+        formatter_class=lambda prog: argparse.HelpFormatter(prog, width=96),
+    )
+    module.add_arguments(parser)
+    parser.set_defaults(command=module.run)
+    return parser
+
+
+def _overview() -> str:
+    rows = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
+    return f"usage: slotctl COMMAND [options]\n\n{rows}\n\n`slotctl COMMAND --help` says more."
+
+
+def _dispatch(words: list[str]) -> int:
+    name = words[0] if words else ""
+    if name in COMMANDS:
+        args = command_parser(name).parse_args(words[1:])
+        return int(args.command(args))
+    if name in ("-h", "--help", "help"):
+        print(_overview())
+        return 0
+    if name == "--version":
+        from importlib.metadata import version
+
+        print("slotd", version("slotd"))
+        return 0
+    unknown = f"slotctl: unknown command '{printable(name)}'{did_you_mean(name, COMMANDS)}"
+    print(unknown if name else _overview(), file=sys.stderr)
+    return USAGE_ERROR
+
+
+def main() -> int:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        code = _dispatch(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has seen enough. Keep the interpreter's last flush from failing too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (SlotdError, OSError) as error:
+        for line in str(error).split("\n"):
+            print(f"slotctl: {printable(line)}", file=sys.stderr)
+        return error.exit_code if isinstance(error, SlotdError) else 1
+    except KeyboardInterrupt:
+        return 130
+    return code

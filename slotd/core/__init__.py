@@ -1,0 +1,1 @@
+"""The scheduling rules: synchronous, with no I/O and no clock."""

@@ -1,0 +1,1 @@
+"""All that differs between macOS and Linux."""

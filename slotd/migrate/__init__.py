@@ -1,0 +1,1 @@
+"""Import from launchd and cron."""

@@ -1,0 +1,1 @@
+"""Reading limit messages."""

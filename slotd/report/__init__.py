@@ -1,0 +1,1 @@
+"""Statistics, advice, simulation and the HTML page."""

@@ -1,0 +1,1 @@
+"""When jobs are due. Time is always an argument."""
