@@ -51,10 +51,13 @@ def judge(
 
 
 def _read_streams(texts: list[str], rules: Rules, failed: bool) -> Finding | None:
-    # A run that wrote a full answer was served, whatever it muttered on stderr.
-    answered = bool(texts) and sum(map(bool, texts[0].split("\n"))) > SHORT_OUTPUT
+    # A run that wrote an answer was served, whatever it muttered on stderr: `curl --retry` reports
+    # each refusal there. An agent's wrapper may print a few lines of its own.
+    preamble = SHORT_OUTPUT if rules.agent else 0
+    answered = bool(texts) and sum(map(bool, texts[0].split("\n"))) > preamble
+    alone = sum(bool(text.strip()) for text in texts) == 1
     findings = (
-        read_stream(text, rules, failed=failed, may_be_short=not (index and answered))
+        read_stream(text, rules, failed=failed, may_be_short=not (index and answered), alone=alone)
         for index, text in enumerate(texts)
     )
     return max(filter(None, findings), key=lambda it: (it.structured, it.limited), default=None)

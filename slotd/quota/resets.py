@@ -12,12 +12,12 @@ _VALUE = r"""["']?\]?(?: ?(?::|=>?) ?|["'], ?)\[?"""
 _RETRY_AFTER = re.compile(rf"\bretry-after(?P<ms>-ms)?{_VALUE}", re.IGNORECASE)
 _FIELD = re.compile(
     r"\b(?:(?:quota|rate_?limit)_?)?(?:resets?|retry)_?(?:at|in|after|delay|time(?:stamp)?|date)"
-    rf"_?(?:(?P<ms>ms)|s|secs?|seconds)?{_VALUE}",
+    rf"_?(?:(?P<ms>ms)|s|secs?|seconds)?(?: \{{ seconds)?{_VALUE}",
     re.IGNORECASE,
 )
 _PHRASE = re.compile(
-    r"\b(?:reset(?:s|ting)?(?: time)?|renews?|refresh(?:es)?|try again|retry(?: again)?|wait"
-    r"|regain access|available(?: again)?|until|resumes?|continu(?:es?|ing) automatically"
+    r"(?<![\w-])(?:reset(?:s|ting)?(?: time)?|renews?|refresh(?:es)?|try again|retry(?: again)?"
+    r"|wait|regain access|available(?: again)?|until|resumes?|continu(?:es?|ing) automatically"
     r"|(?:come |check )?back|lifts?|restored)(?![a-z])(?P<bare> after(?= \d{1,9}(?:$|[.,;\"')])))?",
     re.IGNORECASE,
 )

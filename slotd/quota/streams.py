@@ -8,7 +8,7 @@ from slotd.quota.output import Message, flatten, split_messages
 from slotd.quota.rules import Rules
 
 SHORT_OUTPUT = 3
-NEAR_THE_END = 25  # messages; a passing mention further up was survived
+NEAR_THE_END = 25  # messages; further up, only an agent's own sentence still counts
 MOST_MESSAGES = 1_000
 
 # As `curl -i`, `curl -v`, `gh api -i` and `wget` print it, perhaps straight after a body.
@@ -18,6 +18,7 @@ _STATUS_LINE = re.compile(
     r"|\"HTTP/[\d.]{1,3}\"? (?P<logged>2\d\d)\b",
     re.MULTILINE,
 )
+_MARKUP = re.compile(r"^[{<\[ ].*[\"}>,]$", re.MULTILINE)  # a line of the body
 _REFUSAL_HEADER = re.compile(r"rate-?limit-remaining: 0\b|retry-after:", re.IGNORECASE)
 
 
@@ -26,6 +27,7 @@ class Finding(NamedTuple):
     line: str = ""
     details: str = ""  # flattened text to read the reset from
     structured: bool = False  # outranks the other stream's plain text
+    unexplained: bool = False  # an error in words that no rule knows
     epochs: tuple[object, ...] = ()  # exact resets, from events
 
 
@@ -35,8 +37,10 @@ def last_response(text: str) -> str:
     return text[status.start() :] if status and (status["status"] or "").startswith("4") else ""
 
 
-def read_stream(text: str, rules: Rules, *, failed: bool, may_be_short: bool) -> Finding | None:
-    """None if the stream says nothing either way."""
+def read_stream(
+    text: str, rules: Rules, *, failed: bool, may_be_short: bool, alone: bool
+) -> Finding | None:
+    """None if the stream says nothing either way. It is `alone` if the other is empty."""
     if not rules.agent and (status := _last_status(text)):
         if response := last_response(text):
             if finding := _read_refusal(status["status"], response, rules):
@@ -49,10 +53,10 @@ def read_stream(text: str, rules: Rules, *, failed: bool, may_be_short: bool) ->
     events = [documents.event_of(it.document) for it in messages if it.document is not None]
     refused = documents.refused_windows(events)
     if failed:
-        finding = _read_failure(messages, rules)
+        finding = _read_failure(messages, rules, alone)
     else:
         finding = _read_success(messages, rules, may_be_short and len(messages) <= SHORT_OUTPUT)
-    if refused and finding is None:
+    if refused and (finding is None or finding.unexplained):
         finding = Finding(True, "rate_limit_event: rejected", structured=True)
     return finding and finding._replace(epochs=tuple(info.get("resetsAt") for info in refused))
 
@@ -65,7 +69,8 @@ def _read_refusal(status: str, response: str, rules: Rules) -> Finding | None:
     details = flatten(response)
     if rules.failures.search(details) or rules.recoveries.search(details):
         return Finding(False, structured=True)
-    if rules.retries.search(details) and not rules.surrenders.search(details):
+    own_words = flatten(_MARKUP.sub("", response))
+    if rules.retries.search(own_words) and not rules.surrenders.search(own_words):
         return None
     by_header = status == "403" and _REFUSAL_HEADER.search(details)
     by_body = wording.mentions_limit(details, rules) and not rules.lookalikes.search(details)
@@ -83,13 +88,14 @@ def _read_document(document: documents.Document, rules: Rules) -> Finding | None
     details = flatten(fields)
     if rules.failures.search(details) or rules.lookalikes.search(flatten(sentence)):
         return Finding(False, structured=True)
-    if not final and rules.retries.search(details):
+    if rules.agent and not final and rules.retries.search(details):
         return Finding(False)
     if wording.mentions_limit(details, rules):
         return Finding(True, sentence or fields, details, structured=True)
+    if str(event.get("subtype")).startswith("error_max"):
+        return Finding(False, structured=True)
     # A result that gives no cause leaves the question to what came before it.
-    gives_cause = sentence or str(event.get("subtype")).startswith("error_max")
-    return Finding(False, structured=True) if final and gives_cause else None
+    return Finding(False, structured=True, unexplained=True) if final and sentence else None
 
 
 def _read_success(messages: list[Message], rules: Rules, short: bool) -> Finding | None:
@@ -122,7 +128,7 @@ def _is_excused(line: str, rules: Rules) -> bool:
     return bool(rules.lookalikes.search(line) or rules.failures.search(line))
 
 
-def _read_failure(messages: list[Message], rules: Rules) -> Finding | None:
+def _read_failure(messages: list[Message], rules: Rules, alone: bool) -> Finding | None:
     surrendered = only_own_errors = False
     for distance, (text, document) in enumerate(reversed(messages)):
         if document is not None:
@@ -130,6 +136,8 @@ def _read_failure(messages: list[Message], rules: Rules) -> Finding | None:
                 return finding
             continue
         line = flatten(text)
+        if distance >= NEAR_THE_END and not (rules.agent and _is_known(line, rules)):
+            continue
         own_error = bool(rules.own_errors.search(line))
         if only_own_errors and not own_error:
             continue
@@ -137,20 +145,17 @@ def _read_failure(messages: list[Message], rules: Rules) -> Finding | None:
         surrendered |= bool(rules.surrenders.search(line))
         if rules.recoveries.search(line):
             return Finding(False)
-        if not surrendered and rules.retries.search(line):
-            # As the last line, it promises a retry that this run did not make.
-            if distance or rules.failures.search(line):
-                return Finding(False)
-            continue
+        # A retry recovered unless the run gave up, or failed with no further word.
+        if (distance or not alone) and not surrendered and rules.retries.search(line):
+            return Finding(False)
         if rules.lookalikes.search(line):
             continue
         if rules.failures.search(line):
             return Finding(False)
-        near = distance < NEAR_THE_END
-        if (
-            wording.is_marker(line, rules)
-            or ((near or rules.agent) and wording.opens_with_limit(line, rules))
-            or (near and wording.reports_limit(line, rules))
-        ):
+        if _is_known(line, rules) or wording.reports_limit(line, rules):
             return Finding(True, text, line)
     return None
+
+
+def _is_known(line: str, rules: Rules) -> bool:
+    return wording.is_marker(line, rules) or wording.opens_with_limit(line, rules)
