@@ -72,7 +72,7 @@ def parse_size(text: str) -> int:
     found = _SIZE.fullmatch(_tidy(text))
     if not found:
         raise ValueError(f"{quoted(text)} is not a size; write it like 500MB or 2GB")
-    size = float(found[1]) * 1024 ** " kmgt".index(found[2] or " ")
+    size = float(found[1]) * (1 << 10 * " kmgt".index(found[2] or " "))
     if size > LARGEST_SIZE:
         raise ValueError(f"{quoted(text)} is too large; the most is {LARGEST_SIZE >> 40}TB")
     return round(size)

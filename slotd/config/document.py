@@ -108,14 +108,20 @@ class _Builder:
 
     def _table(self, depth: int) -> Table:
         table = Table()
-        table.lines = lines = {}
+        table.lines = {}
+        lines = table.lines
         merged: list[Table] = []
         while type(event := self._next_event()) is not yaml.MappingEndEvent:
             key = self._value(event, depth)
             if not isinstance(key, str):
                 self._stop(event, "a key must be plain text; put `{` and `[` in quotes")
+            value_event = self._next_event()
+            if value_event.end_mark.index == event.end_mark.index:
+                # YAML would cut {A: x,y} into two keys without a word.
+                self._report(event, "inside { }, a comma ends a value; put the value in quotes")
+                continue
             self._keys.append(key)
-            value = self._value(self._next_event(), depth)
+            value = self._value(value_event, depth)
             if key == "<<":
                 merged += self._merge_sources(event, value)
             elif key in table:

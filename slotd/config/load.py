@@ -11,10 +11,15 @@ from slotd.config.source import read_job_file
 from slotd.config.values import SYSTEM_ZONE
 from slotd.core.plan import Group, Job, Notify, Plan, Quota, Retention
 
-__all__ = ["ConfigError", "load_plan", "parse_plan", "plan_with_lines", "read_job_file"]
+__all__ = ["ConfigError", "Lines", "load_plan", "parse_plan", "plan_with_lines", "read_job_file"]
 
-# The line of each job, group, quota and top-level key, as in {"jobs.sync": 12, "reserve": 2}.
-Lines = dict[str, int]
+
+class Lines(dict[str, tuple[int, dict[str, int]]]):
+    """For "reserve" or "jobs.sync": its own line, and the line of each key in it."""
+
+    def of(self, owner: str, key: str) -> int:
+        line, inner = self[owner]
+        return inner.get(key, line)
 
 
 def load_plan(path: str, to_run: bool = True) -> Plan:
@@ -66,7 +71,7 @@ def _file_settings(document: Table, reserved: bool, problems: Problems) -> Setti
 def plan_with_lines(data: bytes, path: str) -> tuple[Plan, Lines]:
     problems = Problems(path)
     document = _top_table(data, problems)
-    lines = dict(document.lines)
+    lines = Lines({key: (line, {}) for key, line in document.lines.items()})
 
     def single(key: str) -> Settings:
         return present(validated(SECTIONS[key], section(document, key, problems), (key,), problems))
@@ -74,7 +79,7 @@ def plan_with_lines(data: bytes, path: str) -> tuple[Plan, Lines]:
     def named(key: str, make: type) -> dict[str, Any]:
         made = {}
         for name, line, table in entries(document, key, problems):
-            lines[f"{key}.{name}"] = line
+            lines[f"{key}.{name}"] = line, table.lines
             made[name] = make(
                 **present(validated(NAMED_SECTIONS[key], table, (key, name), problems))
             )
@@ -91,7 +96,7 @@ def plan_with_lines(data: bytes, path: str) -> tuple[Plan, Lines]:
     reader = JobReader(path, defaults, settings.get("timezone"), names, problems)
     jobs: dict[str, Job] = {}
     for name, line, table in entries(document, "jobs", problems):
-        lines[f"jobs.{name}"] = line
+        lines[f"jobs.{name}"] = line, table.lines
         if job := reader.read(name, line, table):
             jobs[name] = job
     if problems:

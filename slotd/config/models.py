@@ -5,15 +5,11 @@ Each key's docstring is its description in the JSON Schema.
 
 from typing import Annotated
 
-from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
 from slotd.config import values as v
 
-_closed = with_config(ConfigDict(extra="forbid"))
 
-
-@_closed
 class JobKeys(TypedDict, total=False):
     run: v.Argv
     """A list is a program and its arguments; a string goes to /bin/sh -c."""
@@ -101,7 +97,6 @@ class JobKeys(TypedDict, total=False):
     """If false, `defaults` does not apply to this job."""
 
 
-@_closed
 class GroupKeys(TypedDict, total=False):
     max: v.Count
     """Runs of this group at once."""
@@ -111,7 +106,6 @@ class GroupKeys(TypedDict, total=False):
     """Whether this group may use the reserved slots."""
 
 
-@_closed
 class QuotaKeys(TypedDict, total=False):
     preset: v.Preset
     """A tool whose limit messages slotd knows, such as claude."""
@@ -127,7 +121,6 @@ class QuotaKeys(TypedDict, total=False):
     """Runs of this quota at once."""
 
 
-@_closed
 class NotifyKeys(TypedDict, total=False):
     desktop: v.Boolean
     """Show desktop notifications."""
@@ -143,7 +136,6 @@ class NotifyKeys(TypedDict, total=False):
     """Tell of a job once it has failed this many times in a row."""
 
 
-@_closed
 class RetentionKeys(TypedDict, total=False):
     history: v.Interval
     """How long records are kept."""
@@ -153,7 +145,6 @@ class RetentionKeys(TypedDict, total=False):
     """The most run logs kept for one job."""
 
 
-@_closed
 class FileKeys(TypedDict, total=False):
     slots: Annotated[int, v.whole(1, 1_000_000)]
     """Runs at once."""

@@ -16,6 +16,8 @@ Keys = tuple[str, ...]
 Settings = dict[str, Any]
 
 _UNSET = frozenset(NONE_WORDS)
+# Often left with every item commented out. Elsewhere a blank is more likely a slip.
+_MAY_BE_BLANK = frozenset(("env", "locks", "needs", "urls", "patterns", "exit_codes"))
 # What other schedulers call our keys.
 _OTHER_WORDS = {
     **dict.fromkeys(("command", "cmd", "script", "program", "args", "exec"), "run"),
@@ -82,7 +84,7 @@ def validated(model: type, table: Table, keys: Keys, problems: Problems) -> Sett
             problems.add(table.lines[key], (*keys, key), _unknown_key(key, model))
         elif isinstance(value, str) and value in _UNSET:
             unset[key] = None
-        elif value or key != "env":
+        elif value or key not in _MAY_BE_BLANK or isinstance(value, list):
             given[key] = value
     try:
         return _adapter(model).validate_python(given) | unset

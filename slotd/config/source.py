@@ -29,7 +29,8 @@ def exposure(path: str, found: os.stat_result) -> str | None:
     """How another user could change the file, and what ends that."""
     danger, word = "and so run commands as you", shlex.quote(path)
     if found.st_uid not in (os.geteuid(), 0):
-        return f'another user owns this file and can write it, {danger}; run: sudo chown "$USER" {word}'
+        fix = f'sudo chown "$USER" {word}'
+        return f"another user owns this file and can write it, {danger}; run: {fix}"
     by_group = found.st_mode & stat.S_IWGRP and not _is_private_group(found.st_gid)
     if by_group or found.st_mode & stat.S_IWOTH:
         return f"other users can write this file, {danger}; run: chmod go-w {word}"

@@ -54,7 +54,7 @@ def any_text(value: Any) -> str:
 def _text(value: Any) -> str:
     text = any_text(value)
     if not text.strip():
-        raise ValueError("has no value")
+        raise ValueError("has no value; give one, or remove the key")
     return text
 
 

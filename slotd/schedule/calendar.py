@@ -16,7 +16,7 @@ from slotd.schedule.zones import stretches
 
 # February 29 can take 40 years to fall on a given weekday.
 _HORIZON = 41 * 366 * DAY
-_LAST_MOMENT = 250_000_000_000  # in the year 9892, a horizon short of where dates end
+LAST_MOMENT = 250_000_000_000  # in the year 9892, a horizon short of where dates end
 _NOTHING = Pattern(())
 
 # A pattern, the range of wall times in which it applies, and their offset from UTC.
@@ -45,7 +45,7 @@ class Calendar:
     def _spans(
         self, after: float, until: float, zone: tzinfo, floor: float | None
     ) -> Iterator[_Span]:
-        last = whole(min(until, _LAST_MOMENT))
+        last = whole(min(until, LAST_MOMENT))
         for start, end, offset, unreached in stretches(zone, whole(after) + 1, last + 1):
             start, end = start + offset, end + offset
             if floor is not None:

@@ -7,7 +7,7 @@ from hashlib import blake2b
 from math import gcd
 from typing import NamedTuple
 
-from slotd.schedule.calendar import Calendar
+from slotd.schedule.calendar import LAST_MOMENT, Calendar
 from slotd.schedule.cron import parse_cron
 from slotd.schedule.days import ALL_WEEKDAYS, DayRule
 from slotd.schedule.pattern import Grid, Trigger
@@ -112,6 +112,8 @@ class Timetable:
         if self._every is None:
             return due
         interval_due = anchor + (_steps_until(after, anchor, self._every) + 1) * self._every
+        if interval_due > LAST_MOMENT:
+            return due
         return interval_due if due is None or interval_due < due else due
 
     def between(

@@ -1,0 +1,1 @@
+../slotd/config/example.yaml
