@@ -41,6 +41,8 @@ def listing(words: Iterable[str], most: int = 6) -> str:
 
 def span(seconds: float) -> str:
     """A length of time in its two largest units, as in "1h30m"."""
+    if 0 < seconds < 0.095:
+        return f"{seconds * 1000:.0f}ms"
     if 0 < seconds < 0.95:
         return f"{seconds:.1f}s"
     left = round(seconds)

@@ -51,6 +51,18 @@ def command_parser(name: str) -> argparse.ArgumentParser:
     return parser
 
 
+def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    if parser.get_default("verbatim") is None:
+        return parser.parse_args(words)
+    # The command after `--` is kept from argparse, which would drop a `--` of its own.
+    split = words.index("--") if "--" in words else len(words)
+    args = parser.parse_args(words[:split])
+    args.verbatim = words[split + 1 :]
+    if not args.verbatim:
+        parser.error("a command must follow `--`")
+    return args
+
+
 def _overview() -> str:
     rows = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
     return f"usage: slotctl COMMAND [options]\n\n{rows}\n\n`slotctl COMMAND --help` says more."
@@ -59,7 +71,7 @@ def _overview() -> str:
 def _dispatch(words: list[str]) -> int:
     name = words[0] if words else ""
     if name in COMMANDS:
-        args = command_parser(name).parse_args(words[1:])
+        args = _parse(command_parser(name), words[1:])
         return int(args.command(args))
     if name in ("-h", "--help", "help"):
         print(_overview())

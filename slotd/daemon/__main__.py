@@ -1,0 +1,5 @@
+import sys
+
+from slotd.daemon.main import main
+
+sys.exit(main())

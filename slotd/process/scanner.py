@@ -1,0 +1,94 @@
+"""One snapshot of the machine's processes, shared by the trees of all runs."""
+
+from collections.abc import Callable
+
+import psutil
+
+from slotd.process.launch import Launch
+from slotd.process.table import ProcessTable, Sighting
+from slotd.process.watch import Watch
+
+RESCANS = 4
+
+
+class Scanner:
+    def __init__(self, on_change: Callable[[Launch], None]) -> None:
+        self._table = ProcessTable()
+        self._watches: dict[int, Watch] = {}
+        self._on_change = on_change
+
+    def watches(self) -> list[Watch]:
+        return list(self._watches.values())
+
+    def add(self, watch: Watch) -> None:
+        """Call before the command starts."""
+        if not self._watches and self._table.stale:
+            self._table.dismiss_all()
+        self._watches[watch.launch.id] = watch
+
+    def remove(self, watch: Watch) -> None:
+        self._watches.pop(watch.launch.id, None)
+
+    def resume(self, watches: list[Watch]) -> None:
+        """Find the trees of runs that nobody has looked at for an unknown time."""
+        self._watches |= {watch.launch.id: watch for watch in watches}
+        if watches:
+            self._table.expire()
+            self.scan()
+
+    def scan(self) -> None:
+        unattended = self._table.stale
+        if not self._watches:
+            self._table.dismiss_all()
+            return
+        newcomers = self._table.newcomers()
+        for watch in self._watches.values():
+            if unattended:
+                self._distrust_the_past(watch, newcomers)
+            self._absorb(watch, newcomers)
+            watch.tree.keeper_vouches &= not watch.keeper_gone
+        pids = [sighting.pid for sighting in newcomers]
+        if sum(self._claim_browsers(watch, pids) for watch in self._watches.values()):
+            self._rescan_all()
+
+    def remaining(self, watch: Watch) -> list[psutil.Process]:
+        """All that still runs of one tree."""
+        for _ in range(RESCANS):
+            self.scan()
+            # Whatever ended since the listing may have left a child that is not in it.
+            doubt = self._table.missed_some or bool(watch.tree.members)
+            if (processes := watch.tree.processes()) or not doubt:
+                return processes
+        return []
+
+    def find_detached_browsers(self, watch: Watch) -> None:
+        """Look at every process again: a launcher may have become a browser since it was seen."""
+        if watch.launch.limits.chrome_profile and self._claim_browsers(watch, psutil.pids()):
+            self._rescan_all()
+
+    def _rescan_all(self) -> None:
+        # A newly claimed browser's children may have been dismissed as strangers already.
+        self._table.pids = set()
+        self.scan()
+
+    def _claim_browsers(self, watch: Watch, pids: list[int]) -> bool:
+        launch = watch.launch
+        # A living subreaper is the parent of all that detaches, so any other browser is not ours.
+        if not launch.limits.chrome_profile or (launch.subreaper and not watch.keeper_gone):
+            return False
+        return watch.tree.claim_browsers(
+            pids, launch.limits.chrome_profile, launch.began_birth_clock
+        )
+
+    def _distrust_the_past(self, watch: Watch, everyone: list[Sighting]) -> None:
+        watch.tree.processes()
+        if not any((s.pid, s.born) == watch.launch.keeper for s in everyone):
+            watch.tree.keeper_vouches = False
+            watch.tree.claim_marked_session(everyone)
+
+    def _absorb(self, watch: Watch, newcomers: list[Sighting]) -> None:
+        sessions = {session for _, session in watch.tree.members.values()}
+        taken = watch.tree.absorb(newcomers, self._table.pids)
+        # One stored member of a session is enough for the next daemon to find the rest.
+        if not watch.over.is_set() and any(s.session not in sessions for s in taken):
+            self._on_change(watch.launch)
