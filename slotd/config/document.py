@@ -76,6 +76,8 @@ class _Builder:
         if kind is yaml.ScalarEvent:
             value = event.value
             self._weight += len(value) // _CHARACTERS_PER_VALUE
+            if event.anchor and not (value or event.style):
+                self._report(event, "YAML takes a leading `&` for an anchor; put it in quotes")
             if event.style and value.startswith("~"):
                 value = QuotedTilde(value)
         elif depth >= DEEPEST:
@@ -158,8 +160,10 @@ class _Builder:
 def _advice(message: str, line: bytes) -> str:
     if re.match(rb" *\t", line):
         return "indent with spaces, not tabs"
+    if "nesting" in message:
+        return f"the file is nested more than {DEEPEST} deep"
     if "alias" in message or "anchor" in message or "cannot start" in message:
-        return "a value that starts with * & @ % or ` needs quotes, so quote it"
+        return "a value that starts with * & @ % [ { or ` needs quotes, so quote it"
     if "mapping values" in message:
         return "check the indentation, and if a value contains `: `, quote it"
     if "escape" in message or "hexdecimal" in message:

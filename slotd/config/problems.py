@@ -10,7 +10,7 @@ from slotd.text import printable
 MOST_PROBLEMS = 200
 
 _URL = re.compile(r"://[^\s'\"]*")
-_KEY = re.compile(r"[^=/]{0,200}")
+_KEY_TAIL = re.compile(r"(?:(?<==)|(?<=://)|(?<=^.{200})).+", re.DOTALL)
 
 
 class Problem(NamedTuple):
@@ -35,10 +35,9 @@ class ConfigError(SlotdError):
 def dotted(keys: Sequence[str]) -> str:
     """A path of keys. A slip can turn a secret into a key, so odd ones are cut short."""
     if "env" in keys[:-1]:
-        keys = [
-            key if key.isidentifier() or n < len(keys) - 1 else "…" for n, key in enumerate(keys)
-        ]
-    return ".".join(key if _KEY.fullmatch(key) else _KEY.findall(key)[0] + "…" for key in keys)
+        name_at = keys.index("env") + 1
+        keys = [*keys[:name_at], keys[name_at] if keys[name_at].isidentifier() else "…"]
+    return ".".join(_KEY_TAIL.sub("…", key, count=1) for key in keys)
 
 
 class Problems:

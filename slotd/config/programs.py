@@ -11,11 +11,13 @@ from slotd.errors import SlotdError
 from slotd.process.environment import own_variables
 from slotd.process.spawn import CannotStart, find_program
 
+_LONGEST_READ = 2000
 _SHELL_WORDS = re.compile(
     r"[.:!]|alias|case|cd|command|echo|eval|exit|export|false|for|function|hash|if|kill|printf|"
     r"pwd|read|readonly|return|set|shift|source|test|time|trap|true|type|ulimit|umask|unset|"
     r"until|wait|while"
 )
+_QUOTED = re.compile(r'''\\.|'[^']*+'|"(?:\\.|[^"\\])*+"''')
 _LEADING_COMMENTS = re.compile(r"(?:\s*#.*\n)*")
 
 
@@ -23,7 +25,7 @@ def program_of(argv: tuple[str, ...]) -> str | None:
     """The program that a command starts first, or None if only running the shell would tell."""
     if argv[:-1] != SHELL:
         return argv[0]
-    script = _LEADING_COMMENTS.sub("", argv[-1], count=1)[:1000]
+    script = _LEADING_COMMENTS.sub("", argv[-1], count=1)[:_LONGEST_READ]
     words = shlex.shlex(script, posix=True, punctuation_chars=True)
     words.whitespace_split, words.commenters = True, ""
     try:
@@ -39,6 +41,14 @@ def program_of(argv: tuple[str, ...]) -> str | None:
     except ValueError:
         pass  # an unclosed quote, perhaps only because the script was cut short
     return None
+
+
+def has_open_quote(argv: tuple[str, ...]) -> bool:
+    """Whether a shell command ends inside quotes, where that can be told without a shell."""
+    script = argv[-1]
+    if argv[:-1] != SHELL or len(script) > _LONGEST_READ or re.search(r"[\n`#]|\$[('{]", script):
+        return False
+    return bool(re.search(r"['\"]", _QUOTED.sub("", script)))
 
 
 class StartCheck:
@@ -79,6 +89,8 @@ class StartCheck:
         for key, argv in (("run", command.argv), ("when", job.when)):
             if argv and (problem := self.program_problem(argv, command.cwd, search_path)):
                 yield key, problem
+            if argv and has_open_quote(argv):
+                yield key, "a quote is left open; YAML drops ` #` and what follows, unless quoted"
         if command.stdin and not os.path.exists(command.stdin):
             yield "stdin", f"the file {command.stdin} does not exist"
         for key, path in (("stdout", command.stdout), ("stderr", command.stderr)):
