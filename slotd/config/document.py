@@ -15,6 +15,7 @@ from slotd.config.problems import Problems
 DEEPEST = 32
 MOST_VALUES = 3_000_000
 _CHARACTERS_PER_VALUE = 100
+_ODD_SPACE = re.compile(rb"^ *+(?:[\w.@-]++:)?(?:\xc2\xa0|\xe3\x80\x80)", re.MULTILINE)
 _STANDARD_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|map|seq|merge)")
 
 
@@ -146,6 +147,9 @@ class _Builder:
 
     def failed(self, error: yaml.MarkedYAMLError, data: bytes) -> NoReturn:
         """Report a syntax error in libyaml's words, which never quote the file."""
+        if odd := _ODD_SPACE.search(data):
+            message = "this line has a no-break or full-width space where YAML needs a plain one"
+            self._problems.add(data.count(b"\n", 0, odd.end()) + 1, (), message)
         problem, context = error.problem or "", error.context or ""
         # What was left open is a better place to look than where libyaml gave up.
         left_open = any(word in context for word in ("flow", "quoted", "simple key"))

@@ -43,12 +43,17 @@ def program_of(argv: tuple[str, ...]) -> str | None:
     return None
 
 
-def has_open_quote(argv: tuple[str, ...]) -> bool:
-    """Whether a shell command ends inside quotes, where that can be told without a shell."""
+def typing_slip(argv: tuple[str, ...]) -> str | None:
+    """A slip of quotes or spaces in a shell command, where that can be told without a shell."""
     script = argv[-1]
     if argv[:-1] != SHELL or len(script) > _LONGEST_READ or re.search(r"[\n`#]|\$[('{]", script):
-        return False
-    return bool(re.search(r"['\"]", _QUOTED.sub("", script)))
+        return None
+    unquoted = _QUOTED.sub("", script)
+    if re.search(r"['\"]", unquoted):
+        return "a quote is left open; YAML drops ` #` and what follows, unless all is in quotes"
+    if re.search(r"[\u201c\u201d\u2018\xa0\u3000]", unquoted):
+        return "the shell takes curly quotes and no-break or full-width spaces for letters"
+    return None
 
 
 class StartCheck:
@@ -89,8 +94,8 @@ class StartCheck:
         for key, argv in (("run", command.argv), ("when", job.when)):
             if argv and (problem := self.program_problem(argv, command.cwd, search_path)):
                 yield key, problem
-            if argv and has_open_quote(argv):
-                yield key, "a quote is left open; YAML drops ` #` and what follows, unless quoted"
+            if argv and (slip := typing_slip(argv)):
+                yield key, slip
         if command.stdin and not os.path.exists(command.stdin):
             yield "stdin", f"the file {command.stdin} does not exist"
         for key, path in (("stdout", command.stdout), ("stderr", command.stderr)):

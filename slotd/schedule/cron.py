@@ -117,7 +117,7 @@ def split_fields(expression: str) -> list[str]:
     return fields
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=2048)
 def parse_cron(expression: str) -> Trigger:
     """Read one expression. One that can never fire is an error."""
     fields = split_fields(expression)

@@ -92,7 +92,7 @@ def day_bits(days: int, first: int, count: int) -> int:
     return bits & wanted
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=2048)
 def _triggers(rule: DayRule) -> list[Any]:
     # Imported late: it takes longer than all the rest, and daily schedules never need it.
     from apscheduler.triggers.cron import CronTrigger

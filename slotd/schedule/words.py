@@ -1,6 +1,7 @@
 """A schedule in words."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import groupby, pairwise
 
 from slotd.schedule.cron import MONTH_NAMES, WEEKDAY_NAMES
@@ -70,6 +71,7 @@ def _times(times: Times) -> str:
     return f"at {_ranges(minutes, ':{:02}'.format)} past {which}"
 
 
+@lru_cache(maxsize=256)
 def _days(rule: DayRule) -> str:
     dates, weekdays = rule.dates != ALL_DATES, rule.weekdays != ALL_WEEKDAYS
     if rule.either and not (dates and weekdays):

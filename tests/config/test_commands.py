@@ -67,6 +67,7 @@ def test_check_warns_of_what_would_keep_a_job_from_starting(ask, tmp_path):
           beside: {{run: ./tool}}
           cut:
             run: echo "it's fine" "issue #12"
+          curly: {{run: echo “a b”}}
           uncut:
             run: echo "it's fine" \\"
           files: {{run: "true", cwd: gone, env_file: gone, stdin: gone, stdout: ., when: [nope]}}
@@ -76,7 +77,13 @@ def test_check_warns_of_what_would_keep_a_job_from_starting(ask, tmp_path):
     )
     found = warnings(answer)
     files = {f"jobs.files.{key}" for key in ("cwd", "env_file", "stdin", "stdout", "when")}
-    assert found.keys() == {"jobs.path.run", "jobs.beside.run", "jobs.cut.run", *files}
+    assert found.keys() == {
+        "jobs.path.run",
+        "jobs.beside.run",
+        "jobs.cut.run",
+        "jobs.curly.run",
+        *files,
+    }
     assert "beside the job file" in found["jobs.beside.run"]
     assert answer["warnings"][0]["line"] == 8
 

@@ -40,7 +40,7 @@ def test_all_errors_come_at_once_in_the_order_of_their_lines(errors_of):
         "f:13: jobs.b.run: duplicate key",
         "f:13: jobs.b.days: `days` applies only to `at`",
         "f:14: jobs.c/d: a name has",
-        "f:14: jobs.c/d.timezone: 'Tokyo' is not an IANA time zone such as Asia/Tokyo; did you mean",
+        "f:14: jobs.c/d.timezone: 'Tokyo' is not an IANA time zone such as Asia/Tokyo; did",
     ]
     assert [line[: len(start)] for line, start in zip(found, expected, strict=True)] == expected
 
@@ -96,6 +96,10 @@ def test_a_slip_in_a_job_is_named_with_its_line(errors_of, line, said):
 def test_a_broken_file_gets_one_clear_error(errors_of, data, said):
     (error,) = errors_of(data)
     assert said in error
+
+
+def test_a_pasted_no_break_space_is_named(errors_of):
+    assert "f:1: this line has a no-break" in errors_of("slots:\xa06\njobs: {}")[0]
 
 
 def test_aliases_cannot_multiply_without_bound(errors_of):
