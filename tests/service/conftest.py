@@ -1,0 +1,1 @@
+from tests.support.standins import machine  # noqa: F401
