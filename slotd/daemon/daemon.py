@@ -22,6 +22,7 @@ from slotd.daemon.guests import Guests
 from slotd.daemon.jobfile import JobFile
 from slotd.daemon.journal import Journal
 from slotd.daemon.lock import HomeLock, HomeTakenError
+from slotd.daemon.notifier import Notifier
 from slotd.daemon.presence import LONGEST_NAP, absence_between
 from slotd.daemon.problems import JOB_FILE, Problems
 from slotd.daemon.requests import Requests
@@ -62,6 +63,7 @@ class Daemon:
         self.errands = Errands(self, self.store.found.launches)
         self._take_over(subreaper)
         self.journal = Journal(self.home, self.core.book, self.store, self.problems)
+        self.notifier = Notifier(self)
 
     def now(self) -> float:
         """Read the clocks, and bring the core up to them."""
@@ -121,6 +123,7 @@ class Daemon:
     def stop(self, error: SlotdError | None = None) -> None:
         if error is None:
             self.store.staged.notes["stopped"] = self.now()
+            self.notifier.stage()
             self.core.set_stoppage(Hold(Reason.MISSED, "the daemon was stopped"))
             self.flush()
         if not self.stopping.done():
@@ -198,6 +201,7 @@ class Daemon:
         self._lock.take()
         if not self.store.in_place:
             self.store.put_back()
+            self.notifier.database_replaced()
         log.warning("the state in %s was deleted, and has been written anew", self.home.root)
         self._look_around_at = 0
 
@@ -205,6 +209,7 @@ class Daemon:
         """History is lost with it, but all that is in force is also in memory."""
         book, admission = self.core.book, self.core.admission
         self.store.start_afresh()
+        self.notifier.database_replaced()
         runs = admission.waiting | admission.running
         self.store.stage(Effects(runs, dict(book.marks), book.ledger))
         for run_id, watch in self.runner.supervisor.watches.items():
@@ -223,6 +228,7 @@ class Daemon:
                 if not watcher.done():
                     watcher.set_result(None)
         self.journal.note(effects)
+        self.notifier.note(effects)
 
     def _set_timer(self, wake_at: float | None) -> None:
         clocks = read_clocks()

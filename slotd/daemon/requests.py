@@ -31,7 +31,7 @@ RunId = Annotated[int, Field(gt=-(2**62), lt=2**62)]
 Label = Annotated[str, Field(pattern=r"^[^\s\x00-\x1f\x7f-\x9f]{1,200}$")]
 _OPERATIONS = (
     *("ping", "status", "job", "names", "waiting", "reload", "pause", "resume", "run", "cancel"),
-    *("wait", "quota_open", "quota_close", "borrow", "give_back"),
+    *("wait", "quota_open", "quota_close", "borrow", "give_back", "doctor"),
 )
 _PART_OF_A_COMMAND = ("wait", "give_back", "reload")  # these do not wait for an edit to settle
 
@@ -218,6 +218,11 @@ class Requests:
         if (watch := self._daemon.runner.supervisor.watches.get(run)) and not watch.link:
             watch.poll()
         return await self.wait(run, State.RUNNING, 20)
+
+    async def doctor(self, notify: bool = False) -> View:
+        from slotd.daemon.doctor import examine
+
+        return await examine(self._daemon, notify)
 
     def _view(self, run: Run) -> View:
         order = self._daemon.guests.order(run) if run.is_guest else None

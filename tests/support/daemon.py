@@ -16,6 +16,8 @@ from slotd.paths import Home
 from slotd.store.history import History
 from tests.support.commands import BIN, eventually, slotctl
 
+SILENT = Path(__file__).with_name("silent")  # a desktop notifier that shows nothing
+
 
 class Daemon:
     def __init__(self, folder):
@@ -26,7 +28,7 @@ class Daemon:
         self.env = {
             "SLOTD_HOME": self.home.root,
             "SLOTD_CONFIG": str(self.job_file),
-            "PATH": f"{BIN}:{os.environ['PATH']}",
+            "PATH": f"{SILENT}:{BIN}:{os.environ['PATH']}",
             "WORK": str(self.folder),
         }
         self.flags = []

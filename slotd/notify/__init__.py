@@ -1,0 +1,1 @@
+"""What the user is told, when, and through which channel."""
