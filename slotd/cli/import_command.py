@@ -8,10 +8,10 @@ from contextlib import nullcontext, suppress
 
 from slotd.errors import SlotdError
 from slotd.host import launchd
+from slotd.host.files import read_limited
 from slotd.host.service import ping
 from slotd.migrate import crontab, notes
 from slotd.migrate.apply import Mover
-from slotd.migrate.files import read_limited
 from slotd.migrate.found import LeftOut, Original
 from slotd.migrate.gather import gather, read_agents
 from slotd.migrate.journal import Journal, locked

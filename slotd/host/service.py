@@ -14,8 +14,8 @@ from slotd.errors import NoDaemonError, SlotdError
 from slotd.host import agent as shared
 from slotd.host import launchd
 from slotd.host.agent import Agent, Step, wait_until
+from slotd.host.files import replace_file
 from slotd.host.systemd import Systemd
-from slotd.migrate.files import replace_file
 from slotd.paths import Home, job_file
 from slotd.text import printable
 

@@ -1,13 +1,13 @@
 """Moving originals to slotd. Each is switched off before its job exists, so none runs twice."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from slotd.errors import SlotdError
 from slotd.host import launchd
 from slotd.migrate import crontab, handover
-from slotd.migrate.found import Original, unique
+from slotd.migrate.found import Names, Original
 from slotd.migrate.gather import Findings, jobs_of
 from slotd.migrate.job_file import JobFile
 from slotd.migrate.journal import Journal, Move
@@ -62,35 +62,39 @@ class Mover:
         # An empty crontab runs nothing, so any file can be taken on without a double.
         in_use = any(line and not line.startswith("#") for line in active)
         pids = launchd.loaded() if any(map(_is_live_agent, originals)) else {}
-        items, seen = [], Counter[str]()
+        items, refused, seen = [], [], Counter[str]()
         claimed = {move.job for move in moves.values() if move.job}
-        for original in list(originals):
+        names, by_argv = Names([*claimed, *jobs]), _names_by_argv(file)
+        for original in originals:
             seen[original.key] += 1
             identity = f"{original.kind} {seen[original.key]} {original.key}"
+            # Jobs with the same command may have been pasted in from a preview.
+            twins = [name for name in by_argv[(*original.argv,)] if name not in claimed]
+            reason = None
             if move := moves.get(identity):
                 original.name = move.job or original.name
                 if move.done and not self._is_back(move, active):
                     self.say(f"{original.name} was moved earlier")
                     continue
+            elif original.kind == "cron" and in_use and original.key not in active:
+                reason = "this line is not active in your crontab"
             elif original.kind == "cron":
-                if in_use and original.key not in active:
-                    self.findings.leave(original, "this line is not active in your crontab")
-                    continue
-                twins = (
-                    name for name in jobs if name not in claimed and _same(original, file, name)
+                same = (
+                    n for n in twins if file.keys["jobs"][n].get("cron") == original.job.get("cron")
                 )
-                original.name = next(twins, None) or unique(original.name, claimed | jobs.keys())
+                original.name = next(same, None) or names.claim(original.name)
             elif pids.get(original.key) and not {"cron", "every"} & original.job.keys():
-                self.findings.leave(original, "it has no timer and is running, as a service would")
-                continue
-            elif original.name in claimed:
-                original.name = unique(original.name, claimed | jobs.keys())
-            elif original.name in jobs and not _same(original, file, original.name):
+                reason = "it has no timer and is running, as a service would"
+            elif original.name not in jobs or original.name in claimed:
+                original.name = names.claim(original.name)
+            elif original.name not in twins:
                 reason = f"the job file has another job named {original.name}; rename or remove it"
-                self.findings.leave(original, reason)
-                continue
-            claimed.add(original.name)
-            items.append((identity, original))
+            if reason:
+                refused.append((original, reason))
+            else:
+                claimed.add(original.name)
+                items.append((identity, original))
+        self.findings.leave(refused)
         return items
 
     def _is_back(self, move: Move, active: Counter[str]) -> bool:
@@ -137,19 +141,18 @@ class Mover:
         return move
 
     def _move(self, batch: list[Item]) -> list[Item]:
-        names_by_argv: dict[tuple[str, ...], list[str]] = {}
-        for name, job in JobFile.read(self.config).plan.jobs.items():
-            names_by_argv.setdefault(job.command.argv, []).append(name)
+        by_argv = _names_by_argv(JobFile.read(self.config))
         records = {
             identity: move
             for identity, original in batch
-            if (move := self._record(identity, original, names_by_argv.get((*original.argv,), [])))
+            if (move := self._record(identity, original, by_argv[(*original.argv,)]))
         }
         if not records:
             return []
         self.journal.save()
         off, busy = self._switch_off(records)
-        moved = [(identity, original) for identity, original in batch if identity in off]
+        originals = dict(batch)
+        moved = [(identity, originals[identity]) for identity in off]
         try:
             old = JobFile.read(self.config)
             new = self._edited(old, [original for _, original in moved], [])
@@ -190,7 +193,7 @@ class Mover:
                 self.failures.append(f"{move.key} stays with launchd: {error}")
                 self._give_back([identity])
         self._give_back(busy)
-        return off, busy
+        return sorted(off, key=lambda identity: records[identity].kind), busy
 
     def _give_back(self, identities: list[str]) -> None:
         """Restore originals that have no job. What cannot be restored stays in the journal."""
@@ -216,10 +219,8 @@ def _is_live_agent(original: Original) -> bool:
     return launchd.available()
 
 
-def _same(original: Original, file: JobFile, name: str) -> bool:
-    """Whether a job in the file is this original, pasted in from an earlier `import`."""
-    if list(file.plan.jobs[name].command.argv) != original.argv:
-        return False
-    return original.kind == "agent" or file.keys["jobs"][name].get("cron") == original.job.get(
-        "cron"
-    )
+def _names_by_argv(file: JobFile) -> dict[tuple[str, ...], list[str]]:
+    names = defaultdict(list)
+    for name, job in file.plan.jobs.items():
+        names[job.command.argv].append(name)
+    return names

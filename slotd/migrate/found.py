@@ -2,9 +2,8 @@
 
 import os
 import re
-from collections.abc import Container
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import count
 from typing import Any, Literal
 
 from slotd.process.environment import literal
@@ -47,13 +46,23 @@ class LeftOut:
 
 
 def job_name(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9._:@-]+", "-", text)[:100].strip("-.:@") or "job"
+    return re.sub(r"[^\w.:@-]+", "-", text)[:190].strip("-.:@") or "job"
 
 
-def unique(name: str, taken: Container[str]) -> str:
-    if name not in taken:
+class Names:
+    """Hands out job names that are not taken."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = set(taken)
+        self._last_number: dict[str, int] = {}
+
+    def claim(self, wanted: str) -> str:
+        name = wanted
+        while name in self._taken:
+            self._last_number[wanted] = self._last_number.get(wanted, 1) + 1
+            name = f"{wanted}-{self._last_number[wanted]}"
+        self._taken.add(name)
         return name
-    return next(free for number in count(2) if (free := f"{name}-{number}") not in taken)
 
 
 def duration(seconds: int) -> str:

@@ -9,7 +9,7 @@ from slotd.config.load import ConfigError, parse_plan
 from slotd.errors import SlotdError
 from slotd.migrate import render
 from slotd.migrate.agents import from_agent
-from slotd.migrate.found import LeftOut, Original, Settings, unique
+from slotd.migrate.found import LeftOut, Names, Original, Settings
 from slotd.migrate.job_file import ORIGIN
 from slotd.migrate.plists import files_in, read_plist
 from slotd.migrate.unwrap import Unwrapping
@@ -24,9 +24,10 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     edits: set[Edit] = field(default_factory=set)
 
-    def leave(self, original: Original, reason: str) -> None:
-        self.originals = [other for other in self.originals if other is not original]
-        self.left_out.append(LeftOut(original.where, reason))
+    def leave(self, refused: list[tuple[Original, str]]) -> None:
+        gone = {id(original) for original, _ in refused}
+        self.originals = [original for original in self.originals if id(original) not in gone]
+        self.left_out += [LeftOut(original.where, reason) for original, reason in refused]
 
     def job_file(self) -> str:
         return render.document(self.shared | {"jobs": jobs_of(self.originals)})
@@ -64,22 +65,20 @@ def _fault(originals: list[Original], shared: Settings) -> str | None:
     return None
 
 
-def _leave_invalid(findings: Findings, originals: list[Original]) -> None:
+def _invalid(originals: list[Original], shared: Settings) -> list[tuple[Original, str]]:
     """Halve until each fault is found, so that one bad job among many costs little."""
-    if not originals or not (fault := _fault(originals, findings.shared)):
-        return
+    if not originals or not (fault := _fault(originals, shared)):
+        return []
     if half := len(originals) // 2:
-        _leave_invalid(findings, originals[:half])
-        _leave_invalid(findings, originals[half:])
-    else:
-        findings.leave(originals[0], fault)
+        return _invalid(originals[:half], shared) + _invalid(originals[half:], shared)
+    return [(originals[0], fault)]
 
 
 def gather(entries: Iterable[Original | LeftOut], to_move: bool = False) -> Findings:
     """With `to_move`, what `--apply` must not touch is left out too."""
     entries = list(entries)
     labels = Counter(e.key for e in entries if isinstance(e, Original) and e.kind == "agent")
-    findings, unwrapping, names = Findings(), Unwrapping(), set[str]()
+    findings, unwrapping, names = Findings(), Unwrapping(), Names()
     for entry in entries:
         if isinstance(entry, LeftOut):
             findings.left_out.append(entry)
@@ -91,8 +90,7 @@ def gather(entries: Iterable[Original | LeftOut], to_move: bool = False) -> Find
             continue
         if entry.stays:
             entry.notes.append(f"--apply will leave it alone: {entry.stays}")
-        entry.name = unique(entry.name, names)
-        names.add(entry.name)
+        entry.name = names.claim(entry.name)
         unwrapping.add(entry)
         findings.originals.append(entry)
     findings.shared = unwrapping.shared_settings(findings.notes)
@@ -100,5 +98,5 @@ def gather(entries: Iterable[Original | LeftOut], to_move: bool = False) -> Find
     if "slot_log" in findings.shared and (fault := _fault([], findings.shared)):
         findings.notes.append(f"BROWSER_SLOT_LOG is left out: {fault}")
         del findings.shared["slot_log"]
-    _leave_invalid(findings, findings.originals)
+    findings.leave(_invalid(findings.originals, findings.shared))
     return findings

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 
 from slotd.errors import SlotdError
-from slotd.migrate.files import replace_file
+from slotd.host.files import replace_file
 from slotd.paths import Home
 
 

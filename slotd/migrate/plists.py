@@ -9,7 +9,7 @@ from typing import Any
 from xml.parsers.expat import ExpatError
 
 from slotd.errors import SlotdError
-from slotd.migrate.files import read_regular
+from slotd.host.files import read_regular
 
 _ASIDES = re.compile(
     rb"<!\[CDATA\[.*?(?:\]\]>|\Z)|(<!--.*?(?:-->|\Z)|<!DOCTYPE[^<>\[]*>|<\?xml[^<>]*>)", re.DOTALL

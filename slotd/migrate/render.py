@@ -45,12 +45,13 @@ def flow(value: object) -> str:
 
 def _after(head: str, value: object) -> list[str]:
     """A key or a dash, and its value: a script keeps its lines."""
-    if isinstance(value, str) and re.fullmatch(r"\n*\S.*\n.*\S\n?", value, re.DOTALL):
+    if isinstance(value, str) and re.match(r"\n*\S.*\n", value):
         lines = value.removesuffix("\n").split("\n")
-        if all(line.isprintable() for line in lines):
+        if lines[-1].strip() and all(line.isprintable() for line in lines):
             style = "|" if value.endswith("\n") else "|-"
             return [f"{head} {style}", *(f"  {line}" if line else "" for line in lines)]
-    return [f"{head} {_scalar(value, _PLAIN_VALUE) if isinstance(value, str) else flow(value)}"]
+    is_phrase = isinstance(value, str) and not value.startswith("-")
+    return [f"{head} {_scalar(value, _PLAIN_VALUE) if is_phrase else flow(value)}"]
 
 
 def _indented(lines: list[str]) -> list[str]:

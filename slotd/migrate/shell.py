@@ -13,7 +13,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from slotd.errors import SlotdError
-from slotd.migrate.files import read_regular
+from slotd.host.files import read_regular
 from slotd.migrate.found import program_name
 from slotd.migrate.launchers import SHELL, launch_of
 from slotd.migrate.shell_words import UNKNOWN, Scope, expand, fields, known, text_of, verdict
@@ -275,8 +275,8 @@ class Trace:
                 return True
             case ["exit" | "return" as keyword, *_]:
                 scope.ended = "exit" if keyword == "exit" else "return"
-            case ["shift", *count] if re.fullmatch(r"\d?", "".join(count)):
-                scope.arguments = scope.arguments[:1] + scope.arguments[1 + int(*count or "1") :]
+            case ["shift", *rest] if re.fullmatch(r"\d", count := " ".join(rest) or "1"):
+                scope.arguments = scope.arguments[:1] + scope.arguments[1 + int(count) :]
             case ["set", *options] if "--" not in options:
                 for option in options:
                     if re.fullmatch(r"[-+]\w*a\w*|allexport", option):

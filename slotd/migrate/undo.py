@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from slotd import client
 from slotd.errors import SlotdError
+from slotd.host.files import replace_file
 from slotd.migrate import handover
-from slotd.migrate.files import replace_file
 from slotd.migrate.job_file import JobFile
 from slotd.migrate.journal import Journal, Move
 from slotd.paths import Home
@@ -72,15 +72,15 @@ class Restorer:
         names = self._job_names(old, moves)
         unedited = journal.is_unedited(old.text)
         new = old
+        # Jobs that were there before the move came from a preview, and are the user's own text.
+        was_pasted = any(move.job in move.lookalikes for move in moves)
         if unedited and len(moves) == len(journal.moves):
             new = JobFile(old.path, journal.before or "")
         if not new.keys or names & new.plan.jobs.keys():
             new = new.without(names)
         if new.text == old.text:
             return
-        if old.text and (
-            not unedited or names & JobFile(old.path, journal.before or "").plan.jobs.keys()
-        ):
+        if old.text and (not unedited or was_pasted):
             copy = os.path.join(self.home.root, f"jobs-before-undo-{time.time_ns()}.yaml")
             replace_file(copy, old.text.encode())
             self.say(f"the job file as you had it is kept in {copy}")

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from slotd.config.values import NONE_WORDS
 from slotd.migrate import wrappers
 from slotd.migrate.found import Original, Settings, duration, job_name
 from slotd.migrate.launchers import launch_of
@@ -222,4 +223,4 @@ def _caps(calls: list[SlotCall], notes: list[str]) -> Settings:
     for call in calls:
         for group in filter(known, call.settings["RESERVED_GROUPS"].replace(",", " ").split()):
             groups.setdefault(job_name(group), {})["reserved"] = True
-    return settings | {"groups": groups}
+    return settings | {"groups": {n: keys for n, keys in groups.items() if n not in NONE_WORDS}}

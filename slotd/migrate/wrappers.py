@@ -33,7 +33,7 @@ class SlotCall:
 
     def number(self, name: str) -> int | None:
         value = self.settings.get(name, "")
-        return int(value) if re.fullmatch(r"[0-9]{1,8}", value) else None
+        return int(value) if re.fullmatch(r"[0-9]{1,6}", value) else None
 
 
 class Edit(NamedTuple):

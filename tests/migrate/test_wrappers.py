@@ -74,6 +74,19 @@ BROWSER_SLOT_MAX=$((2 * 4)) BROWSER_SLOT_RESERVE=2 {CALL}"""
     assert (result.job.limits.timeout, plan.groups["live"].reserved) == (3700, True)
 
 
+@pytest.mark.parametrize(
+    "odd",
+    [
+        "BROWSER_SLOT_RESERVED_GROUPS=none",
+        "BROWSER_SLOT_MAX=99999999",
+        "BROWSER_SLOT_MAX=1",
+        "shift '' 3;",
+    ],
+)
+def test_an_odd_setting_costs_no_job(wrapped, odd):
+    assert wrapped(f"{odd} {CALL}").job.group == "engage"
+
+
 def test_a_variable_that_is_not_exported_never_reached_the_wrapper(wrapped):
     assert wrapped(f"BROWSER_SLOT_MAX=2\n{CALL}").plan.slots == 6
 
