@@ -19,6 +19,8 @@ _WRAPPER_SKIP = re.compile(r"\s*(?:\[[^\]]*\]\s*|\d[\d:TZ+. -]*\s)*+SKIP:")
 def outcome_of(watch: Watch, boot: str, now: float) -> Outcome:
     launch, report = watch.launch, watch.report or {}
     status = report.get("status")
+    # What the command left behind may write the log's first line later.
+    printed = report.get("printed", 1) > 0 or report.get("draining", False)
     outcome = Outcome(
         State.OK if status == 0 else State.FAILED,
         report.get("ended", now),
@@ -26,11 +28,12 @@ def outcome_of(watch: Watch, boot: str, now: float) -> Outcome:
         signal=-status if status is not None and status < 0 else None,
         cpu=round(max(report.get("cpu", 0.0), watch.meter.cpu), 3),
         memory=max(report.get("memory", 0), watch.meter.peak) or None,
-        logged=report.get("printed", 1) > 0 and launch.caller is None and "error" not in report,
+        logged=printed and launch.caller is None and "error" not in report,
     )
     state, reason, detail = launch.cause or _explain(watch, outcome, boot)
     if watch.survivors:
-        detail = "; ".join(filter(None, (detail, f"could not end {listing(watch.survivors)}")))
+        names = [f"{name} (pid {who.pid})" for who, name in watch.survivors.items()]
+        detail = "; ".join(filter(None, (detail, f"could not end {listing(names)}")))
     return outcome._replace(state=state, reason=reason, detail=detail)
 
 

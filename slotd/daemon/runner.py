@@ -113,7 +113,8 @@ class Runner:
 
     async def _prepare_slowly(self, run: Run, job: Job) -> None:
         def prepare() -> Order | Hold:
-            return profile_hold(job) or self.orders.for_run(run, job)
+            hold = profile_hold(job)
+            return hold if hold and not run.force else self.orders.for_run(run, job)
 
         daemon = self._daemon
         result: Order | Hold | str
@@ -123,6 +124,8 @@ class Runner:
             result = str(error)
         except TimeoutError:
             result = "its env_file or chrome_profile could not be read in time"
+        except OSError as error:
+            result = Hold(Reason.PROFILE_IN_USE, f"its profile cannot be checked: {error.strerror}")
         del self._preparing[run.id]
         if isinstance(result, str):
             self._finish(run, Outcome(State.FAILED, daemon.now(), Reason.CANNOT_START, result))

@@ -1,12 +1,12 @@
-"""Facts about a process that the two systems measure differently."""
+"""Facts about a process that the two systems measure differently.
 
-import ctypes
+`quick_usage` gives CPU seconds, with those of ended children, and a size that is cheap to read and
+never below the `footprint`: the memory in use, with each shared page counted once.
+"""
+
 import sys
-import time
 
 import psutil
-
-from slotd.host.clocks import read_clocks
 
 
 def born(process: psutil.Process) -> float:
@@ -15,31 +15,31 @@ def born(process: psutil.Process) -> float:
 
 
 if sys.platform == "linux":
+    from slotd.host.clocks import read_clocks
 
     def birth_clock() -> float:
         """The stamp that a process started now would have, rounded down."""
         return read_clocks().elapsed - 0.01
 
+    def quick_usage(process: psutil.Process) -> tuple[float, int]:
+        return sum(process.cpu_times()[:4]), process.memory_info().rss
+
     def footprint(process: psutil.Process) -> int:
-        """Memory in use, with each shared page counted once among those who share it."""
         return int(process.memory_full_info().pss)
 
 else:
-    _RUSAGE_INFO_V0 = 0
+    import ctypes
+    import time
 
-    class _Usage(ctypes.Structure):
-        _fields_ = (
-            ("uuid", ctypes.c_uint8 * 16),
-            ("times_wakeups_pageins_wired_resident", ctypes.c_uint64 * 7),
-            ("phys_footprint", ctypes.c_uint64),
-            ("start_and_exit_times", ctypes.c_uint64 * 2),
-        )
+    from slotd.host.darwin import LibSystem
+
+    _system = LibSystem(ctypes.CDLL(None))
 
     def birth_clock() -> float:
         return time.time()
 
+    def quick_usage(process: psutil.Process) -> tuple[float, int]:
+        return _system.usage(process.pid)
+
     def footprint(process: psutil.Process) -> int:
-        usage = _Usage()
-        if ctypes.CDLL(None).proc_pid_rusage(process.pid, _RUSAGE_INFO_V0, ctypes.byref(usage)):
-            raise psutil.AccessDenied(process.pid)
-        return int(usage.phys_footprint)
+        return _system.usage(process.pid)[1]

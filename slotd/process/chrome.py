@@ -9,8 +9,11 @@ import psutil
 
 from slotd.process.table import GONE
 
-_BROWSER = re.compile(r"chrom(e|ium)|headless.shell|brave|edge|opera\b|vivaldi", re.IGNORECASE)
+_BROWSER = re.compile(
+    r"chrom(e|ium)|headless.shell|\b(brave|(ms)?edge|opera|vivaldi)\b", re.IGNORECASE
+)
 _NOT_THE_BROWSER = re.compile(r"driver|crashpad|sandbox", re.IGNORECASE)
+_HELPER = re.compile(r" --type=(zygote|renderer|gpu-process|utility|broker|crashpad-handler)\b")
 _PROFILE_FLAG = "--user-data-dir="
 _LOCK_FILES = ("SingletonSocket", "SingletonCookie", "SingletonLock")
 _CLOCK_SLACK = 2.0
@@ -22,44 +25,60 @@ def _has_browser_name(process: psutil.Process) -> bool:
 
 
 def _uses(process: psutil.Process, profile: str) -> bool:
+    argv = process.cmdline()
     # On Linux Chrome rewrites its arguments as one string, so a path may end at any space.
-    words = " ".join(process.cmdline()).partition(_PROFILE_FLAG)[2].split(" ")
-    for count in range(1, len(words) + 1):
-        if count < len(words) and not re.match(r"-|\w+:|/|$", words[count]):
-            continue
-        path = " ".join(words[:count])
-        if path and not os.path.isabs(path):
-            path = os.path.join(process.cwd(), path)
-        if path and os.path.realpath(path) == profile:
-            return True
+    # It ends where it names a folder, since Chrome has made that by then.
+    whole = [word for word in argv if word.startswith(_PROFILE_FLAG) and " " in word]
+    words = whole[0:1] or " ".join(argv).partition(_PROFILE_FLAG)[2].split(" ")
+    for count in range(len(words), 0, -1):
+        if path := " ".join(words[:count]).removeprefix(_PROFILE_FLAG):
+            path = path if os.path.isabs(path) else os.path.join(process.cwd(), path)
+            if count == 1 or os.path.isdir(path):
+                return os.path.realpath(path) == profile
     return False
 
 
+def _is_browser_on(profile: str, pid: int) -> bool:
+    try:
+        process = psutil.Process(pid)
+        return _has_browser_name(process) and _uses(process, profile)
+    except GONE:
+        return False
+
+
 def browsers_on(profile: str, pids: Iterable[int]) -> list[int]:
+    """Main browsers only: a helper belongs to whoever owns its browser, however young it is."""
     found = []
     for pid in pids:
-        with contextlib.suppress(*GONE):
-            process = psutil.Process(pid)
-            if _has_browser_name(process) and _uses(process, profile):
-                found.append(pid)
+        if _is_browser_on(profile, pid):
+            with contextlib.suppress(*GONE):
+                process = psutil.Process(pid)
+                helper = _HELPER.search(" ".join(process.cmdline()))
+                if not helper and not _is_browser_on(profile, process.ppid()):
+                    found.append(pid)
     return found
 
 
 def main_browsers(processes: list[psutil.Process]) -> list[int]:
     """Those that own a profile: not their helpers, nor a wrapper that repeats their arguments."""
-    parents, candidates = {}, set()
+    parents, helpers, given_profile = {}, set(), set()
     for process in processes:
         with contextlib.suppress(*GONE):
             parents[process.pid] = process.ppid()
             argv = process.cmdline()
-            given_profile = any(word.startswith(_PROFILE_FLAG) for word in argv)
-            if " --type=" not in " ".join(argv) and (given_profile or _has_browser_name(process)):
-                candidates.add(process.pid)
+            if _HELPER.search(" ".join(argv)):
+                helpers.add(process.pid)
+            elif _PROFILE_FLAG in " ".join(argv) and _has_browser_name(process):
+                given_profile.add(process.pid)
+    proven = ({parents[pid] for pid in helpers} - helpers) & parents.keys()
+    candidates = proven | given_profile
+    # Between fork and exec, a new helper looks just like its browser.
+    candidates -= {pid for pid in given_profile - proven if parents[pid] in proven | helpers}
     wrappers = set()
     for pid in candidates:
         while (pid := parents.get(pid, 0)) and pid not in wrappers:
             wrappers.add(pid)
-    return list(candidates - wrappers)
+    return list(proven | (candidates - wrappers))
 
 
 def profile_user(profile: str) -> int | None:
@@ -73,11 +92,15 @@ def profile_user(profile: str) -> int | None:
 
 
 def _lock_owner(profile: str) -> int | None:
-    """The lock links to "HOST-PID". The host is ignored: a laptop's changes with its network."""
+    """The lock links to "HOST-PID". A laptop's host name changes with its network."""
     lock = os.path.join(profile, "SingletonLock")
     try:
-        process = psutil.Process(int(os.readlink(lock).rpartition("-")[2]))
+        host, _, pid = os.readlink(lock).rpartition("-")
+        process = psutil.Process(int(pid))
         if process.status() == psutil.STATUS_ZOMBIE:
+            return None
+        # A profile copied from another machine names a pid that means nothing here.
+        if host != os.uname().nodename and not _has_browser_name(process):
             return None
         older_than_lock = process.create_time() <= os.lstat(lock).st_mtime + _CLOCK_SLACK
         return process.pid if older_than_lock else None

@@ -1,12 +1,15 @@
 """The environment that a run gets."""
 
+import io
 import os
 import re
+import stat
 from collections.abc import Mapping
 
 from slotd.core.plan import Command
 from slotd.errors import SlotdError
 
+LARGEST_ENV_FILE = 10**6
 # Only slotd's own variables expand everywhere, so that a password with a `$` stays as typed.
 # One `$` more in front keeps a reference as text.
 _IN_ANY_VALUE = re.compile(r"(\$*)\$(?:\{(SLOTD_\w+)\}|(SLOTD_\w+))|^(\$*)~(?=/|$)")
@@ -33,25 +36,45 @@ def _expand(name: str, value: str, variables: Mapping[str, str]) -> str:
     return _references(name).sub(replace, value)
 
 
-def _read_env_file(path: str) -> dict[str, str]:
-    from dotenv import dotenv_values
-
-    if not os.path.isfile(path):
-        raise SlotdError(f"the env_file {path} does not exist")
+def _text_of_env_file(path: str) -> str:
     try:
-        values = dotenv_values(path, interpolate=False, encoding="utf-8-sig")
+        if not stat.S_ISREG(os.stat(path).st_mode):  # reading a pipe might never end
+            raise SlotdError(f"the env_file {path} is not a regular file")
+        with open(path, encoding="utf-8-sig") as source:
+            text = source.read(LARGEST_ENV_FILE + 1)
+    except FileNotFoundError:
+        raise SlotdError(f"the env_file {path} does not exist") from None
     except OSError as error:
         raise SlotdError(f"the env_file {path} cannot be read: {error.strerror}") from None
     except UnicodeError:
         raise SlotdError(f"the env_file {path} is not UTF-8 text") from None
-    return {name: value for name, value in values.items() if value is not None}
+    if len(text) > LARGEST_ENV_FILE:
+        raise SlotdError(f"the env_file {path} is larger than 1 MB")
+    return text
+
+
+def _read_env_file(path: str, known: Mapping[str, str]) -> dict[str, str]:
+    from dotenv.parser import parse_stream
+
+    values: dict[str, str] = {}
+    for name, value, (text, line), unreadable in parse_stream(io.StringIO(_text_of_env_file(path))):
+        if unreadable:
+            line += text.removesuffix(text.lstrip()).count("\n")
+            raise SlotdError(f"line {line} of the env_file {path} is not NAME=value")
+        if name and value is not None:
+            # Secrets stay as they are typed, but PATH=$PATH:more must not lose the search path.
+            quoted = text.partition("=")[2].lstrip().startswith("'")
+            expands = name.endswith("PATH") and not quoted
+            values[name] = _expand(name, value, {**known, **values}) if expands else value
+    return values
 
 
 def own_variables(
     command: Command, inherited: Mapping[str, str], run_variables: Mapping[str, str]
 ) -> dict[str, str]:
     """What the job adds to the `inherited` environment: its `env_file`, then its `env`."""
-    own = _read_env_file(command.env_file) if command.env_file else {}
+    path = command.env_file
+    own = _read_env_file(path, {**inherited, **run_variables}) if path else {}
     if command.env:
         known = {**inherited, **own, **run_variables}
         own |= {name: _expand(name, value, known) for name, value in command.env.items()}

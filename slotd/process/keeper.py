@@ -15,7 +15,7 @@ import signal
 import socket
 import time
 
-from slotd.host.subreaper import MAX_RSS_UNIT, become_subreaper
+from slotd.host.subreaper import MAX_RSS_UNIT, alone_in_session, become_subreaper
 from slotd.process.output import CappedLog
 from slotd.process.protocol import GO, RELEASE, SIGNAL, encode
 from slotd.process.spawn import CannotStart, Stream, spawn
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 LAST_WORDS = 0.2  # for a `tee` or the like to pass on what the command wrote last
 QUICK_RELEASE = 0.05  # an owner that answers within this saves the writing of a file
-_SURVIVED = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGCHLD)
+_SURVIVED = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1)
 
 
 def become_keeper(channel: socket.socket) -> NoReturn:
@@ -50,8 +50,9 @@ class Keeper:
         self._signals, wake = os.pipe()
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
-        for number in _SURVIVED:
+        for number in (*_SURVIVED, signal.SIGCHLD):
             signal.signal(number, lambda *_: None)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, (signal.SIGCHLD,))
 
     def serve(self) -> None:
         """Keep one run, and then another only if the owner has one ready."""
@@ -102,6 +103,8 @@ class Keeper:
             "printed": sum(stream.received for stream in self._streams),
             "tails": [stream.tail.decode(errors="replace") for stream in self._streams],
             "alone": alone,
+            "draining": bool(self._open_streams()),
+            "group": pid,
         }
 
     def _reap(self, command: int | None) -> tuple[int, int] | None:
@@ -139,13 +142,16 @@ class Keeper:
             if not self._channel:
                 if not os.path.exists(path if filed else os.path.dirname(path)):
                     return
-                if filed and (report.get("unopened") or self._is_alone() or self._terminated):
+                if filed and (self._terminated or self._has_nothing_to_prove()):
                     return
             self._wait(QUICK_RELEASE if waited < 1 else min(waited / 20, 2.0))
             self._reap(None)
         if filed:
             with contextlib.suppress(OSError):
                 os.unlink(path)
+
+    def _has_nothing_to_prove(self) -> bool:
+        return self._is_alone() if self._subreaper else alone_in_session()
 
     def _open_streams(self) -> list[Stream]:
         return [stream for stream in self._streams if stream.open]

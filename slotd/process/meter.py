@@ -4,11 +4,12 @@ import contextlib
 
 import psutil
 
-from slotd.host.processes import footprint
+from slotd.host.processes import footprint, quick_usage
 from slotd.process.table import GONE
 
 GROWTH_WORTH_MEASURING = 1.1
 MEASURE_AT_LEAST_EVERY = 120.0
+NEAR_LIMIT_EVERY = 10.0
 
 
 class Meter:
@@ -16,29 +17,32 @@ class Meter:
         self.cpu = cpu
         self.peak = peak
         self.memory = 0
-        self._cpu_by_pid: dict[int, float] | None = None if cpu else {}
+        self._cpu_of_living: float | None = None
         self._resident = self._resident_when_measured = 0
         self._measured_at = float("-inf")
 
-    def sample(self, processes: list[psutil.Process]) -> None:
-        """The cheap reading: CPU time, and resident sizes, which count shared pages many times."""
-        own, self._resident = {}, 0
+    def sample(self, processes: list[psutil.Process], ended: float = 0.0) -> None:
+        """The cheap reading: CPU time, and sizes that may count shared pages many times."""
+        living, self._resident = 0.0, 0
         for process in processes:
             with contextlib.suppress(*GONE):
-                times = process.cpu_times()
-                own[process.pid] = sum(times[:4])
-                self._resident += process.memory_info().rss
-        if self._cpu_by_pid is not None:
-            # A child's time moves to its parent when it is reaped, so count only net growth.
-            self.cpu += max(sum(own.values()) - sum(self._cpu_by_pid.values()), 0.0)
-        self._cpu_by_pid = own
+                cpu, resident = quick_usage(process)
+                living += cpu
+                self._resident += resident
+        # A child's time moves to its parent when it is reaped, so count only net growth.
+        growth = 0.0 if self._cpu_of_living is None else max(living - self._cpu_of_living, 0.0)
+        self.cpu = max(self.cpu + growth, living + ended)
+        self._cpu_of_living = living
 
     def wants_measuring(self, now: float, limit: int | None) -> bool:
         estimate = self.memory + self._resident - self._resident_when_measured
+        # Pages that cease to be shared add to the memory in use, but not to the cheap reading.
+        near_limit = limit is not None and self._resident > limit
         return (
             estimate > self.peak * GROWTH_WORTH_MEASURING
             or (limit is not None and estimate > limit)
-            or now - self._measured_at > MEASURE_AT_LEAST_EVERY
+            or now - self._measured_at
+            > (NEAR_LIMIT_EVERY if near_limit else MEASURE_AT_LEAST_EVERY)
         )
 
     def measure(self, processes: list[psutil.Process], now: float) -> None:

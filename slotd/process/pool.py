@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import errno
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -90,6 +91,7 @@ class KeeperPool:
     def _fork(self) -> Link:
         if self._helper:
             try:
+                self._helper[0].send_signal(signal.SIGCONT)  # a stopped one would stall the daemon
                 return self._ask(self._helper[1])
             except (ConnectionError, TimeoutError):
                 self._drop_helper()

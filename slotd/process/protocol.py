@@ -42,6 +42,8 @@ if TYPE_CHECKING:
         printed: int  # bytes
         tails: list[str]
         alone: bool  # the keeper can prove that no descendant is left
+        draining: bool  # something still holds the output open
+        group: int  # the command's process group
 
 
 GO = b"go"

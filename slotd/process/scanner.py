@@ -8,7 +8,7 @@ from slotd.process.launch import Launch
 from slotd.process.table import ProcessTable, Sighting
 from slotd.process.watch import Watch
 
-RESCANS = 4
+RESCANS = 20
 
 
 class Scanner:
@@ -37,14 +37,18 @@ class Scanner:
             self.scan()
 
     def scan(self) -> None:
-        unattended = self._table.stale
         if not self._watches:
             self._table.dismiss_all()
             return
+        unattended = self._table.stale
+        if any(watch.keeper_gone and watch.tree.keeper_vouches for watch in self._watches.values()):
+            self._table.pids = set()  # its orphans may be anywhere
         newcomers = self._table.newcomers()
         for watch in self._watches.values():
             if unattended:
                 self._distrust_the_past(watch, newcomers)
+            elif watch.keeper_gone and watch.tree.keeper_vouches:
+                self._claim_orphans(watch, newcomers)
             self._absorb(watch, newcomers)
             watch.tree.keeper_vouches &= not watch.keeper_gone
         pids = [sighting.pid for sighting in newcomers]
@@ -57,13 +61,15 @@ class Scanner:
             self.scan()
             # Whatever ended since the listing may have left a child that is not in it.
             doubt = self._table.missed_some or bool(watch.tree.members)
-            if (processes := watch.tree.processes()) or not doubt:
+            if processes := watch.tree.processes():
                 return processes
+            if not doubt:
+                break
         return []
 
     def find_detached_browsers(self, watch: Watch) -> None:
         """Look at every process again: a launcher may have become a browser since it was seen."""
-        if watch.launch.limits.chrome_profile and self._claim_browsers(watch, psutil.pids()):
+        if watch.seeks_browsers and self._claim_browsers(watch, psutil.pids()):
             self._rescan_all()
 
     def _rescan_all(self) -> None:
@@ -73,22 +79,26 @@ class Scanner:
 
     def _claim_browsers(self, watch: Watch, pids: list[int]) -> bool:
         launch = watch.launch
-        # A living subreaper is the parent of all that detaches, so any other browser is not ours.
-        if not launch.limits.chrome_profile or (launch.subreaper and not watch.keeper_gone):
+        if not (launch.limits.chrome_profile and watch.seeks_browsers):
             return False
         return watch.tree.claim_browsers(
             pids, launch.limits.chrome_profile, launch.began_birth_clock
         )
 
     def _distrust_the_past(self, watch: Watch, everyone: list[Sighting]) -> None:
-        watch.tree.processes()
+        watch.tree.forget_unproven()
         if not any((s.pid, s.born) == watch.launch.keeper for s in everyone):
             watch.tree.keeper_vouches = False
-            watch.tree.claim_marked_session(everyone)
+            self._claim_orphans(watch, everyone)
+
+    def _claim_orphans(self, watch: Watch, everyone: list[Sighting]) -> None:
+        # On macOS an app that `open` has started carries the mark too, and is not ours.
+        launch = watch.launch
+        watch.tree.claim_marked(everyone, launch.began_birth_clock, anywhere=launch.subreaper)
 
     def _absorb(self, watch: Watch, newcomers: list[Sighting]) -> None:
         sessions = {session for _, session in watch.tree.members.values()}
-        taken = watch.tree.absorb(newcomers, self._table.pids)
+        taken = watch.tree.absorb(newcomers, self._table.glimpses, self._table.pids)
         # One stored member of a session is enough for the next daemon to find the rest.
-        if not watch.over.is_set() and any(s.session not in sessions for s in taken):
+        if any(s.session not in sessions for s in taken):
             self._on_change(watch.launch)

@@ -5,11 +5,8 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
-import signal
 from collections.abc import Callable
 from typing import TYPE_CHECKING
-
-import psutil
 
 from slotd.core.plan import Limits
 from slotd.host import system
@@ -20,8 +17,8 @@ from slotd.process.launch import Cause, Launch
 from slotd.process.pool import KeeperPool, Link
 from slotd.process.protocol import GO, RELEASE, encode
 from slotd.process.scanner import Scanner
-from slotd.process.stopping import stop_tree
-from slotd.process.table import GONE, Identity, living
+from slotd.process.stopping import Sweep
+from slotd.process.table import Identity, living
 from slotd.process.watch import Watch
 
 if TYPE_CHECKING:
@@ -29,7 +26,6 @@ if TYPE_CHECKING:
 
 SNAPSHOT_GAP = 1.0
 STORE_GAP = 30.0
-REPORT_PATIENCE = 2.0
 MOST_CHANNELS = 100  # launchd allows 256 open files; further keepers are heard through theirs
 
 
@@ -106,9 +102,12 @@ class Supervisor:
         self.release_strays()
 
     def stop(self, watch: Watch, cause: Cause) -> None:
-        if not watch.link:
+        # A daemon that was held up must not call a run that has ended by itself a timeout.
+        if watch.link:
+            self._read(watch, watch.link)
+        else:
             watch.poll()
-        if not watch.over.is_set():
+        if not watch.over.is_set() and not watch.reporting:
             watch.launch.cause = cause
             self._on_change(watch.launch)
             watch.over.set()
@@ -125,7 +124,8 @@ class Supervisor:
             self._channels -= 1
         with contextlib.suppress(OSError):
             link.channel.sendall(RELEASE + b"\n")
-        if watch.left_nothing and watch.report:
+        # One that drains the output of an unseen process could not serve the next run.
+        if watch.left_nothing and watch.report and not watch.report.get("draining"):
             self.pool.give_back(link)
         else:
             link.channel.close()
@@ -161,7 +161,9 @@ class Supervisor:
 
     def _read(self, watch: Watch, link: Link) -> None:
         try:
-            data = link.channel.recv(2**18)
+            data = os.read(link.channel.fileno(), 2**18)
+        except BlockingIOError:
+            return
         except OSError:
             data = b""
         if data:
@@ -193,43 +195,10 @@ class Supervisor:
             watch.left_nothing = True
         spared = launch.limits.leave_running and watch.report and not launch.cause
         if not watch.left_nothing and not spared:
-            await self._sweep(watch)
-            if not await self._reported(watch):
-                # It is stuck or stopped, and might yet start the command.
-                if living(*launch.keeper):
-                    os.kill(launch.keeper.pid, signal.SIGKILL)
-                await self._sweep(watch)
+            await Sweep(watch, self._scanner).carry_out()
+            self._survivors |= {who: (launch.id, name) for who, name in watch.survivors.items()}
         self._scanner.remove(watch)
         self._on_done(watch)
-
-    async def _sweep(self, watch: Watch) -> None:
-        def remaining() -> list[psutil.Process]:
-            return self._scanner.remaining(watch)
-
-        self._scanner.find_detached_browsers(watch)
-        if processes := remaining():
-            watch.meter.sample(processes)
-            for process in await stop_tree(watch.tree, watch.launch.limits.kill_after, remaining):
-                with contextlib.suppress(*GONE):
-                    who = Identity(process.pid, watch.tree.members[process.pid][0])
-                    self._survivors[who] = watch.launch.id, process.name()
-                    watch.survivors.append(f"{process.name()} (pid {process.pid})")
-        else:
-            watch.left_nothing = watch.report is not None and watch.launch.cause is None
-
-    async def _reported(self, watch: Watch) -> bool:
-        """Wait for the keeper's word on a command that was stopped."""
-        deadline = awake() + REPORT_PATIENCE
-        while watch.report is None and not watch.keeper_gone and not watch.survivors:
-            if awake() > deadline:
-                return False
-            await asyncio.sleep(0.005)
-            if not watch.link:
-                watch.poll()
-            if self._scanner.remaining(watch):  # it was stopped just as it began
-                await self._sweep(watch)
-                deadline = awake() + REPORT_PATIENCE
-        return True
 
     def _look_at(self, moment: float) -> None:
         if self._timer is None or moment < self._timer_at:
@@ -243,7 +212,10 @@ class Supervisor:
         active = [watch for watch in self._scanner.watches() if not watch.over.is_set()]
         if snapshot := now >= self._snapshot_at:
             self._snapshot_at = now + SNAPSHOT_GAP
-            self._scanner.scan()
+            try:
+                self._scanner.scan()
+            except OSError:  # out of descriptors; the timeouts must still be kept
+                snapshot = False
         may_measure = True  # one tree a snapshot, so that the loop never stalls for long
         for watch in sorted(active, key=lambda watch: watch.sample_at):
             if not watch.link:

@@ -25,6 +25,14 @@ class Sighting(NamedTuple):
     born: float
     parent: int
     session: int
+    group: int
+
+
+class Glimpse(NamedTuple):
+    """All that could be read of a process before it ended."""
+
+    session: int
+    group: int
 
 
 def identify(pid: int) -> Identity | None:
@@ -52,6 +60,7 @@ class ProcessTable:
     def __init__(self) -> None:
         self.pids: set[int] = set()
         self.missed_some = False  # a process ended unseen, and may have left a child
+        self.glimpses: list[Glimpse] = []
         self._listed_at = float("-inf")
 
     @property
@@ -68,15 +77,25 @@ class ProcessTable:
     def newcomers(self) -> list[Sighting]:
         known = set() if self.stale else self.pids
         self.dismiss_all()
-        sightings = [_sight(pid) for pid in sorted(self.pids - known)]
-        self.missed_some = None in sightings
-        return [sighting for sighting in sightings if sighting]
+        # The newest first, as it is the likeliest to be gone in a moment.
+        seen = {pid: _sight(pid) for pid in sorted(self.pids - known, reverse=True)}
+        missed = {pid for pid, sight in seen.items() if not isinstance(sight, Sighting)}
+        for pid, sight in seen.items():
+            if isinstance(sight, Sighting) and sight.parent in missed:
+                seen[pid] = _sight(pid)  # it has another parent by now
+        sightings = [sight for sight in reversed(seen.values()) if isinstance(sight, Sighting)]
+        self.glimpses = [sight for sight in seen.values() if isinstance(sight, Glimpse)]
+        self.missed_some = len(sightings) < len(seen)
+        return sightings
 
 
-def _sight(pid: int) -> Sighting | None:
+def _sight(pid: int) -> Sighting | Glimpse | None:
+    glimpse = None
     try:
+        # In this order, the group is in that session or in one made from it, never the reverse.
+        glimpse = Glimpse(os.getsid(pid), os.getpgid(pid))
         process = psutil.Process(pid)
         with process.oneshot():
-            return Sighting(pid, born(process), process.ppid(), os.getsid(pid))
+            return Sighting(pid, born(process), process.ppid(), *glimpse)
     except GONE:
-        return None
+        return glimpse

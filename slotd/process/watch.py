@@ -5,14 +5,17 @@ from __future__ import annotations
 import asyncio
 import json
 import os
+import time
 from typing import TYPE_CHECKING
+
+import psutil
 
 from slotd.core.run import Reason, State
 from slotd.paths import Home
 from slotd.process.launch import Cause, Launch
 from slotd.process.meter import Meter
 from slotd.process.pool import Link
-from slotd.process.table import living
+from slotd.process.table import FRESH_FOR, Identity, living
 from slotd.process.tree import Tree
 from slotd.text import size, span
 
@@ -38,7 +41,7 @@ class Watch:
         self.report: Report | None = None
         self.keeper_gone = False
         self.over = asyncio.Event()  # the command has ended, or must be ended
-        self.survivors: list[str] = []
+        self.survivors: dict[Identity, str] = {}  # with their names
         self.left_nothing = False
         self.sample_at = self.store_at = now
         self._heard = bytearray()
@@ -49,6 +52,16 @@ class Watch:
         timeout = self.launch.limits.timeout
         return None if timeout is None or self.over.is_set() else self.launch.began_awake + timeout
 
+    @property
+    def seeks_browsers(self) -> bool:
+        """A living subreaper is the parent of all that detaches, so no other browser is ours."""
+        launch = self.launch
+        return bool(launch.limits.chrome_profile) and (self.keeper_gone or not launch.subreaper)
+
+    @property
+    def reporting(self) -> bool:
+        return self.link is not None and bool(self._heard)
+
     def hear(self, data: bytes) -> None:
         self._heard += data
         if self._heard.endswith(b"\n"):
@@ -56,12 +69,14 @@ class Watch:
 
     def take_report(self, report: Report) -> None:
         self.report = report
+        if "group" in report and 0 <= time.time() - report["ended"] < FRESH_FOR:
+            self.tree.note_group(report["group"])
         self.over.set()
 
     def poll(self) -> None:
         """Without a channel, the keeper is heard through its file."""
         # In this order, because a keeper writes its report before it exits.
-        self.keeper_gone = self.keeper_gone or not living(*self.launch.keeper)
+        gone = self.keeper_gone or not living(*self.launch.keeper)
         if self.report is None:
             try:
                 with open(self.report_path, "rb") as filed:
@@ -69,8 +84,9 @@ class Watch:
             except (FileNotFoundError, NotADirectoryError, ValueError):
                 pass
             except OSError:
-                return
-        if self.keeper_gone:
+                return  # out of descriptors, perhaps, so `gone` proves nothing either
+        if gone:
+            self.keeper_gone = True
             self.over.set()
 
     def sample(self, now: float, may_measure: bool) -> bool:
@@ -86,6 +102,12 @@ class Watch:
         postponed = wanted and not may_measure
         self.sample_at = now if postponed else now + min((now - launch.began_awake) / 3, longest)
         return wanted and may_measure
+
+    def sample_last(self, processes: list[psutil.Process], now: float) -> None:
+        """Before the tree is stopped. The keeper's figure leaves out what still runs."""
+        self.meter.sample(processes, ended=(self.report or {}).get("cpu", 0.0))
+        if self.meter.wants_measuring(now, None):
+            self.meter.measure(processes, now)
 
     def broken_limit(self, now: float, sampled: bool) -> Cause | None:
         launch, limits = self.launch, self.launch.limits
