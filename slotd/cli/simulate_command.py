@@ -39,7 +39,7 @@ REDRAW_EVERY = 0.1
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--days", type=float, default=7, metavar="N", help="default: 7")
     parser.add_argument("--from", dest="start", metavar="TIME", help="begin just after this time")
-    parser.add_argument("--slots", type=int, metavar="N", help="try this many slots")
+    parser.add_argument("--slots", type=options.positive, metavar="N", help="try this many slots")
     parser.add_argument("--config", metavar="FILE", help="try this job file")
     parser.add_argument(
         "--suggest", action="store_true", help="find the slots and stagger that lose nothing"
@@ -151,8 +151,7 @@ def _with_slots(plan: Plan, slots: int | None) -> Plan:
     if slots is None:
         return plan
     if slots <= plan.reserve:
-        why = f", as the job file keeps {plan.reserve} in reserve" if plan.reserve else ""
-        raise SlotdError(f"--slots must be at least {plan.reserve + 1}{why}")
+        raise SlotdError(f"--slots must be above the job file's `reserve`, which is {plan.reserve}")
     return replace(plan, slots=slots)
 
 
@@ -160,7 +159,7 @@ def _stage(args: argparse.Namespace, plan: Plan, progress: Progress) -> Stage:
     if not 1 <= args.days * DAY <= LONGEST_PERIOD:
         raise SlotdError(f"--days must be above 0 and at most {LONGEST_PERIOD / DAY:,.0f}")
     zone = zone_named(plan.timezone) if plan.timezone else system_zone()
-    start = time.time()
+    start = float(int(time.time()))
     if args.start is not None:
         start = options.parsed("--from", lambda text: parse_moment(text, start, zone), args.start)
     # Days are the calendar's, so that each holds one 09:00 even when the clocks change.

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from slotd.core.plan import Plan
 from slotd.core.run import Reason, State
-from slotd.core.tally import WORRYING_SKIP_RATE, Tally
-from slotd.report.summary import Figures, Summary
+from slotd.core.tally import WORRYING_SKIP_RATE
+from slotd.report.summary import Summary
 from slotd.text import listing, plural, span
 
 NEAR_TIMEOUT = 0.8
@@ -50,16 +50,6 @@ def advise(summary: Summary, plan: Plan | None) -> list[Advice]:
     return [*found, *_timeouts(summary, plan), *_reserve(summary, plan)] if plan else found
 
 
-def _chief_reason(figures: Figures) -> tuple[str, int]:
-    """The commonest of the reasons that count towards the skip rate."""
-    for reason, count in figures.skips.most_common():
-        probe = Tally()
-        probe.add(State.SKIPPED, reason, count)
-        if probe.skipped:
-            return reason, count
-    raise AssertionError("asked for the reason of no skips")
-
-
 def _skips(summary: Summary) -> Iterator[Advice]:
     worst = sorted(
         (name for name, job in summary.jobs.items() if job.tally.skip_rate > WORRYING_SKIP_RATE),
@@ -70,14 +60,14 @@ def _skips(summary: Summary) -> Iterator[Advice]:
     rates = listing((f"{n} ({percent(summary.jobs[n].tally.skip_rate)})" for n in worst), 4)
     tally = summary.total.tally
     if tally.skip_rate > WORRYING_SKIP_RATE:
-        reason, count = _chief_reason(summary.total)
+        [(reason, count)] = summary.total.lost.most_common(1)
         finding = (
             f"The skip rate is {percent(tally.skip_rate)}: {tally.skipped:,} of"
             f" {plural(tally.ran + tally.skipped, 'firing')}, {count:,} for {reason}."
             f" It is highest for {rates}"
         )
     else:
-        reason, count = _chief_reason(summary.jobs[worst[0]])
+        [(reason, count)] = summary.jobs[worst[0]].lost.most_common(1)
         finding = (
             f"The skip rate is above {percent(WORRYING_SKIP_RATE)} for {rates};"
             f" {worst[0]} lost {plural(count, 'run')} to {reason}"
@@ -128,7 +118,7 @@ def _timeouts(summary: Summary, plan: Plan) -> Iterator[Advice]:
     for name, figures in summary.jobs.items():
         timeout = plan.jobs[name].limits.timeout if name in plan.jobs else None
         if timeout:
-            usual, stopped = figures.durations.spread(), figures.states[State.TIMEOUT]
+            usual, stopped = figures.durations.spread, figures.states[State.TIMEOUT]
             often = stopped > 0.05 * (stopped + figures.states[State.OK])
             if often or (usual and usual.p95 >= NEAR_TIMEOUT * timeout):
                 tight.append((stopped, usual.p95 / timeout if usual else 1, name, timeout, usual))
@@ -169,7 +159,7 @@ def _reserve(summary: Summary, plan: Plan) -> Iterator[Advice]:
     if peak:
         facts.append(f"at most {peak} of {plan.slots} slots were in use")
     waits = summary.waits_by_reason.get(Reason.GLOBAL_LIMIT)
-    spread = waits.spread() if waits else None
+    spread = waits.spread if waits else None
     held = summary.total.skips[Reason.GLOBAL_LIMIT] + (spread.runs if spread else 0)
     facts.append(f"{plural(held, 'run')} waited for a slot")
     remedy = "`reserve: 0` would free it for them" if held else "So far that costs nothing"

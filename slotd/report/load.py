@@ -3,32 +3,37 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from itertools import accumulate
+from functools import partial
+from itertools import accumulate, count
+from math import fsum
+from operator import neg, sub
 
-from slotd.core.run import State
 from slotd.report.period import CROWDING, LEAST_WAIT, Period
 
 HOUR = 3600.0
 
 
 class Overlaps:
-    """Stretches of time, asked how many of them cover a moment."""
+    """Stretches of time, asked how many of them cover a part of it."""
 
-    def __init__(self, stretches: list[tuple[float, float]]) -> None:
-        self._starts = sorted([start for start, _ in stretches])
-        self._ends = sorted([end for _, end in stretches])
-        self._start_sums = [0.0, *accumulate(self._starts)]
-        self._end_sums = [0.0, *accumulate(self._ends)]
+    def __init__(self, starts: list[float], ends: list[float]) -> None:
+        self._starts, self._ends = sorted(starts), sorted(ends)
 
-    def seconds_before(self, moment: float) -> float:
-        begun, over = bisect_left(self._starts, moment), bisect_left(self._ends, moment)
-        return (begun - over) * moment - self._start_sums[begun] + self._end_sums[over]
+    def seconds(self, start: float, end: float) -> float:
+        """Their length between two moments, added up."""
+        total = 0.0
+        for sign, moments in ((1, self._starts), (-1, self._ends)):
+            first, last = bisect_right(moments, start), bisect_left(moments, end)
+            total += sign * (last * end - first * start - fsum(moments[first:last]))
+        return total
 
     def peak(self, start: float, end: float) -> int:
         starts, ends = self._starts, self._ends
         first, last = bisect_right(starts, start), bisect_left(starts, end)
-        later = [n + 1 - bisect_right(ends, starts[n]) for n in range(first, last)]
-        return max([first - bisect_right(ends, start), *later])
+        over = bisect_right(ends, start)
+        ending = ends[over : bisect_left(ends, end)]
+        ended = map(partial(bisect_right, ending), starts[first:last])
+        return max([first - over, *map(sub, count(first + 1 - over), ended)])
 
 
 @dataclass(slots=True)
@@ -55,36 +60,39 @@ class Minute:
 
 
 def slot_use_by_hour(period: Period) -> list[Hour]:
-    # Times count from the start, so that sums of many of them keep their precision.
-    origin, now = period.start, period.end
-    busy: dict[int, list[tuple[float, float]]] = defaultdict(list)
-    waiting: dict[int, list[tuple[float, float]]] = defaultdict(list)
-    for row in period.rows:
-        stride, end = period.strides.get(row.job, 1), row.ended or now
-        if row.slot and row.started is not None and row.started < end:
-            busy[stride].append((row.started - origin, end - origin))
-        if (row.held_by or row.reason) in CROWDING and row.ready < (row.started or end):
-            waiting[stride].append((row.ready - origin, (row.started or end) - origin))
-    in_use, held = ({n: Overlaps(found) for n, found in by.items()} for by in (busy, waiting))
+    now = period.end
+    busy: dict[int, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
+    waiting: dict[int, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
+    for stride, rows in period.rows_by_stride().items():
+        (starts, ends), (readies, turns) = busy[stride], waiting[stride]
+        for row in rows:
+            started, end = row.started, row.ended or now
+            if row.slot and started and started < end:
+                starts.append(started)
+                ends.append(end)
+            if (row.held_by or row.reason) in CROWDING:
+                ready = period.back_at(row.ready) or row.ready
+                if ready < (started or end):
+                    readies.append(ready)
+                    turns.append(started or end)
+    in_use, held = ({n: Overlaps(*found) for n, found in by.items()} for by in (busy, waiting))
 
     def seconds(overlaps: dict[int, Overlaps], start: float, end: float) -> float:
-        parts = overlaps.items()
-        return sum(n * (o.seconds_before(end) - o.seconds_before(start)) for n, o in parts)
+        return sum(stride * own.seconds(start, end) for stride, own in overlaps.items())
 
     hours: dict[int, Hour] = {}
     lengths: dict[int, float] = defaultdict(float)
-    moment = origin
-    while moment < now:
-        local = period.local(moment)
-        following = min(int(moment) - local.minute * 60 - local.second + HOUR, now)
-        start, end = moment - origin, following - origin
+    start = period.start
+    while start < now:
+        local = period.local(start)
+        end = min(start // 60 * 60 - local.minute * 60 + HOUR, now)
         hour = hours.setdefault(local.hour, Hour(local.hour, 0, None if period.strides else 0, 0))
         hour.used += seconds(in_use, start, end)
         hour.waiting += seconds(held, start, end)
         if hour.peak is not None and in_use:
             hour.peak = max(hour.peak, in_use[1].peak(start, end))
         lengths[local.hour] += end - start
-        moment = following
+        start = end
     for number, hour in hours.items():
         hour.used = round(abs(hour.used) / lengths[number], 3)
         hour.waiting = round(abs(hour.waiting) / lengths[number], 3)
@@ -92,29 +100,36 @@ def slot_use_by_hour(period: Period) -> list[Hour]:
 
 
 def firings_by_minute(period: Period) -> list[Minute]:
-    """Jobs that take no slot count only when a cap held them."""
+    """The firings that took a slot, or that a cap held."""
     minutes = [Minute(number) for number in range(60)]
     offset = period.local(period.end).utcoffset()
     shift = int(offset.total_seconds()) // 60 if offset else 0
-    jobs_due: dict[int, list[str]] = defaultdict(list)
-    for row in period.rows:
-        held = (row.held_by or row.reason) in CROWDING
-        if row.attempt > 1 or row.count > 1 or not (row.slot or held):
-            continue
-        number = int(row.due // 60) + shift
-        jobs_due[number].append(row.job)
-        minute, stride = minutes[number % 60], period.strides.get(row.job, 1)
-        minute.firings += stride
-        if held:
-            wait = (row.started or row.ended or period.end) - row.ready
-            if wait >= LEAST_WAIT or row.state == State.SKIPPED:
-                minute.held += stride
-                minute.waited += stride * wait
-                minute.skipped += stride * (row.state == State.SKIPPED)
-    for number, jobs in jobs_due.items():
-        minute = minutes[number % 60]
-        minute.at_once = max(minute.at_once, len(set(jobs)))
-        minute.jobs.update(jobs)
+    for stride, rows in period.rows_by_stride().items():
+        jobs_due: dict[float, list[str]] = defaultdict(list)
+        for row in rows:
+            held = (row.held_by or row.reason) in CROWDING
+            if row.attempt > 1 or row.count > 1 or not (held or (row.slot and row.started)):
+                continue
+            if held and period.back_at(row.due):
+                continue  # it met the crowd that follows a wake, not that of its own minute
+            jobs_due[row.due // 60].append(row.job)
+            if held:
+                wait = (row.started or row.ended or period.end) - row.ready
+                skipped = row.state == "skipped"
+                if skipped or wait >= LEAST_WAIT:
+                    minute = minutes[(int(row.due // 60) + shift) % 60]
+                    minute.held += stride
+                    minute.waited += stride * wait
+                    minute.skipped += stride * skipped
+        all_due: dict[int, list[str]] = defaultdict(list)
+        for number, jobs in jobs_due.items():
+            minute = minutes[(int(number) + shift) % 60]
+            all_due[minute.minute] += jobs
+            if len(jobs) > minute.at_once:
+                minute.at_once = max(minute.at_once, len(set(jobs)))
+        for index, jobs in all_due.items():
+            minutes[index].firings += stride * len(jobs)
+            minutes[index].jobs.update(jobs)
     return minutes
 
 
@@ -129,9 +144,10 @@ def peak_memory(period: Period) -> int | None:
     """The most that overlapping runs can have used together: the sum of their own peaks."""
     if period.strides:
         return None
-    changes: dict[float, int] = defaultdict(int)
-    for row in period.rows:
-        if row.memory and row.started and row.ended and row.started < row.ended:
-            changes[row.started] += row.memory
-            changes[row.ended] -= row.memory
-    return max(accumulate(map(changes.__getitem__, sorted(changes))), default=None)
+    rows = [row for row in period.rows if row.memory and row.started and row.ended]
+    sizes = [row.memory or 0 for row in rows]
+    # Ends come first, so that a run that starts as another ends is not added to it.
+    changes = [*map(neg, sizes), *sizes]
+    moments = [row.ended or 0 for row in rows] + [row.started or 0 for row in rows]
+    in_order = sorted(range(len(moments)), key=moments.__getitem__)
+    return max(accumulate(map(changes.__getitem__, in_order)), default=None)

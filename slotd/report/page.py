@@ -33,6 +33,7 @@ _LEGEND = {
     "lost": "lost",
     "waiting": "waiting",
     "skipped": "skipped",
+    "excused": "passed over",
     "quota": "quota hold",
     "pause": "paused",
     "sleep": "asleep",
@@ -109,7 +110,7 @@ class Page:
 
     def _cards(self) -> list[Card]:
         total, peak = self.summary.total, self.summary.peak_slots
-        rate, waits = total.tally.skip_rate, total.waits.spread()
+        rate, waits = total.tally.skip_rate, total.waits.spread
         trouble = sum(total.states[State(state)] for state in TROUBLE)
         cards = [
             Card(f"{total.runs:,}", f"runs of {plural(len(self.summary.jobs), 'job')}"),

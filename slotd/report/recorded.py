@@ -8,13 +8,14 @@ import json
 import os
 from collections import Counter, defaultdict
 from datetime import tzinfo
+from operator import attrgetter
 from typing import Any
 
 from slotd.core.memory import Span
 from slotd.core.pauses import Pause
 from slotd.core.run import State
 from slotd.paths import job_file
-from slotd.report.period import LONGEST_PERIOD, Kind, Period, Row, count_kinds
+from slotd.report.period import LONGEST_PERIOD, Kind, Period, Row, count_kinds, kind_of, rows_from
 from slotd.store.history import History
 
 MOST_READ_WHOLE = 100_000
@@ -22,7 +23,7 @@ SAMPLE_SIZE = 30_000
 LEAST_SAMPLE_OF_A_JOB = 8
 
 _ROWS = "SELECT {} FROM runs".format(", ".join(f'"{name}"' for name in Row._fields))
-_PLAIN = "state = 'ok' AND reason IS NULL AND attempt = 1 AND parent IS NULL AND count = 1"
+_PLAIN = "state = 'ok' AND attempt = 1 AND parent IS NULL"
 # Ids come round as regularly as the jobs do, so they are scrambled before one in N is taken.
 _SCRAMBLED_ID = "(id * 2654435761 >> 13)"
 
@@ -47,7 +48,7 @@ def read_period(history: History, since: float, now: float, zone: tzinfo, down: 
         counts = count_kinds(rows)
     # Before the first record there was nothing to see, and it would water down every mean.
     if not history.query("SELECT 1 FROM runs WHERE ended < ? LIMIT 1", (since,)):
-        firsts = [*(row.ready for row in rows), *(span.start for span in spans)]
+        firsts = [*map(attrgetter("ready"), rows), *(span.start for span in spans)]
         firsts += [ready for (ready,) in history.query("SELECT ready FROM runs LIMIT 1")]
         since = max(since, min(firsts, default=since))
     start = min(max(since, now - LONGEST_PERIOD), now - 1)
@@ -63,7 +64,7 @@ def latest_records(history: History, since: float, most: int) -> list[dict[str, 
 
 
 def _rows(history: History, test: str, *values: object) -> list[Row]:
-    return list(map(Row._make, history.query(f"{_ROWS} WHERE {test}", values)))
+    return rows_from(history.query(f"{_ROWS} WHERE {test}", values))
 
 
 def _sample(history: History, since: float) -> tuple[Counter[Kind], list[Row], dict[str, int]]:
@@ -81,16 +82,16 @@ def _sample(history: History, since: float) -> tuple[Counter[Kind], list[Row], d
 
     # Grouping is what costs, so the commonest kind of run is counted as what is left over.
     plain = Counter(sizes)
-    for *kind, records, firings in history.query(
-        'SELECT job, "group", state, reason, attempt = 1 AND parent IS NULL, count(*), sum(count)'
-        f" FROM runs NOT INDEXED WHERE id > ? AND NOT ({_PLAIN}) GROUP BY 1, 2, 3, 4, 5",
-        (edge,),
-    ):
-        counts[Kind._make(kind)] += firings
-        plain[kind[0]] -= records
+    for test in (f"ended NOTNULL AND NOT ({_PLAIN}) AND id > ?", "ended IS NULL AND +id > ?"):
+        for *kind, records, firings in history.query(
+            'SELECT job, "group", state, reason, attempt, parent, count(*), sum(count)'
+            f" FROM runs WHERE {test} GROUP BY 1, 2, 3, 4, 5, 6",
+            (edge,),
+        ):
+            counts[kind_of(*kind)] += firings
+            plain[kind[0]] -= records
 
-    share = max(SAMPLE_SIZE // sum(map(bool, sizes.values()), 1), LEAST_SAMPLE_OF_A_JOB)
-    strides = {job: 1 << (size // share).bit_length() for job, size in sizes.items() if size}
+    strides = _strides(sizes)
     sampled_early: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         sampled_early[row.job].append(row)
@@ -104,6 +105,17 @@ def _sample(history: History, since: float) -> tuple[Counter[Kind], list[Row], d
             for group, count in _plain_by_group(history, job, edge, own, plain[job]):
                 counts[Kind(job, group, State.OK, None, True)] += count
     return counts, rows, {job: stride for job, stride in strides.items() if stride > 1}
+
+
+def _strides(sizes: dict[str, int]) -> dict[str, int]:
+    """Share out the sample. What a rare job does not need goes to the busier ones."""
+    strides, left = {}, SAMPLE_SIZE
+    jobs = sorted(filter(sizes.__getitem__, sizes), key=sizes.__getitem__)
+    for done, job in enumerate(jobs):
+        share = max(left // (len(jobs) - done), LEAST_SAMPLE_OF_A_JOB)
+        strides[job] = 1 << ((sizes[job] - 1) // share).bit_length()
+        left -= min(sizes[job], share)
+    return strides
 
 
 def _plain_by_group(

@@ -12,7 +12,7 @@ from slotd.core.plan import Job, Plan
 from slotd.core.run import Outcome, Run, State
 from slotd.core.scheduler import Scheduler
 from slotd.errors import SlotdError
-from slotd.report.period import Period, Row, count_kinds
+from slotd.report.period import Period, Row, count_kinds, rows_from
 from slotd.schedule.zones import zone_named
 from slotd.text import span
 
@@ -122,5 +122,5 @@ def simulate(plan: Plan, stage: Stage) -> list[Run]:
 
 
 def period_of(runs: list[Run], stage: Stage, zone: tzinfo) -> Period:
-    rows = list(map(Row._make, map(_fields_of, runs)))
+    rows = rows_from(map(_fields_of, runs))
     return Period(stage.start, stage.end, zone, count_kinds(rows), rows)

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from itertools import accumulate
 from math import ceil
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 from slotd.core.run import State
 from slotd.core.tally import Tally
 from slotd.report import load
-from slotd.report.period import LEAST_WAIT, Period
+from slotd.report.period import LEAST_WAIT, Period, Row, counts_as_skip
 from slotd.text import iso
 
 UNFINISHED = (State.WAITING, State.RUNNING)
@@ -26,17 +27,28 @@ class Spread(NamedTuple):
 
 
 class Samples:
-    """Measurements, kept apart by how many runs each stands for."""
+    """Measurements, kept apart by how many runs each stands for. Read them only once all are in."""
 
     def __init__(self) -> None:
         self.by_stride: dict[int, list[float]] = defaultdict(list)
 
+    @cached_property
+    def total(self) -> float:
+        return sum(stride * sum(values) for stride, values in self.by_stride.items())
+
+    @cached_property
+    def max(self) -> float:
+        return max(max(values, default=0) for values in self.by_stride.values())
+
+    def __bool__(self) -> bool:
+        return any(self.by_stride.values())
+
+    @cached_property
     def spread(self) -> Spread | None:
         parts = {stride: values for stride, values in self.by_stride.items() if values}
         if not parts:
             return None
         runs = sum(stride * len(values) for stride, values in parts.items())
-        total = sum(stride * sum(values) for stride, values in parts.items())
         if len(parts) == 1:
             [(stride, ordered)] = parts.items()
             ordered.sort()
@@ -45,7 +57,9 @@ class Samples:
             pairs = sorted((value, stride) for stride, values in parts.items() for value in values)
             ordered, ranks = [pair[0] for pair in pairs], list(accumulate(p[1] for p in pairs))
         median, p95 = (ordered[bisect_left(ranks, ceil(runs * share))] for share in (0.5, 0.95))
-        return Spread(round(median, 3), round(p95, 3), round(ordered[-1], 3), round(total, 3), runs)
+        return Spread(
+            round(median, 3), round(p95, 3), round(ordered[-1], 3), round(self.total, 3), runs
+        )
 
 
 @dataclass(slots=True)
@@ -54,6 +68,7 @@ class Figures:
 
     states: Counter[str] = field(default_factory=Counter)
     skips: Counter[str] = field(default_factory=Counter)  # by reason
+    lost: Counter[str] = field(default_factory=Counter)  # the skips that are in the skip rate
     tally: Tally = field(default_factory=Tally)
     waits: Samples = field(default_factory=Samples)
     durations: Samples = field(default_factory=Samples)  # of runs that ended well
@@ -81,7 +96,7 @@ class Figures:
             "skip_reasons": dict(self.skips.most_common()),
             "firings": asdict(tally),
             "skip_rate": round(tally.skip_rate, 6),
-        } | {name: _for_json(samples.spread()) for name, samples in self.measures.items()}
+        } | {name: _for_json(samples.spread) for name, samples in self.measures.items()}
 
 
 def _for_json(spread: Spread | None) -> dict[str, float] | None:
@@ -109,7 +124,7 @@ class Summary:
     def reasons(self) -> list[tuple[str, int, Spread | None]]:
         """Each reason, the runs it skipped, and the waits of those that it only held up."""
         skips, waits = self.total.skips, self.waits_by_reason
-        found = [(r, skips[r], waits[r].spread() if r in waits else None) for r in {*skips, *waits}]
+        found = [(r, skips[r], waits[r].spread if r in waits else None) for r in {*skips, *waits}]
         return sorted(found, key=lambda r: (-r[1], -(r[2].total if r[2] else 0), r[0]))
 
     def seconds_in(self, kind: str) -> float:
@@ -162,24 +177,29 @@ class Summary:
                     figures.skips[kind.reason or "unknown"] += count
                 if kind.first and kind.state not in UNFINISHED:
                     figures.tally.add(kind.state, kind.reason, count)
+                    if kind.state == State.SKIPPED and counts_as_skip(kind.reason):
+                        figures.lost[kind.reason or "unknown"] += count
 
     def _measure(self) -> None:
-        by_owner = defaultdict(list)
+        by_owner: dict[tuple[str, str | None], list[Row]] = defaultdict(list)
         for row in self.period.rows:
-            if row.started is not None:
-                by_owner[row.job, row.group].append((row, max(row.started - row.ready, 0.0)))
-        ok = State.OK
-        for (job, group), runs in by_owner.items():
+            by_owner[row.job, row.group].append(row)
+        for (job, group), rows in by_owner.items():
             stride = self.period.strides.get(job, 1)
-            measured: tuple[list[float], ...] = (
-                [wait for _, wait in runs],
-                [max((r.ended or 0) - (r.started or 0), 0.0) for r, _ in runs if r.state == ok],
-                [row.cpu for row, _ in runs if row.cpu is not None],
-                [row.memory for row, _ in runs if row.memory],
-            )
+            measured = waits, durations, cpu, memory = [list[float]() for _ in range(4)]
+            for row in rows:
+                if (started := row.started) is None:
+                    continue
+                # A clock that was set back can make either of these negative.
+                waits.append(wait := started - row.ready if started > row.ready else 0.0)
+                if row.state == "ok" and (ended := row.ended):
+                    durations.append(ended - started if ended > started else 0.0)
+                if row.cpu is not None:
+                    cpu.append(row.cpu)
+                if row.memory:
+                    memory.append(row.memory)
+                if wait >= LEAST_WAIT and row.held_by:
+                    self.waits_by_reason[row.held_by].by_stride[stride].append(wait)
             for figures in self._owners(job, group):
                 for samples, values in zip(figures.measures.values(), measured, strict=True):
                     samples.by_stride[stride] += values
-            for row, wait in runs:
-                if wait >= LEAST_WAIT and row.held_by:
-                    self.waits_by_reason[row.held_by].by_stride[stride].append(wait)

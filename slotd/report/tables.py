@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from slotd.report.machine import MemoryUse
 
 MOST_JOBS = 200
+WORRYING_SHARE = 0.1  # of runs that end badly
 _BAR_WIDTH = 24
 _SPAN_WORDS = {"sleep": "asleep", "down": "down", "pause": "paused", "quota": "a quota held"}
 
@@ -60,8 +61,9 @@ def headline(summary: Summary) -> list[str]:
 
 
 def _shown(samples: Samples, figure: str, unit: Callable[[float], str] = span) -> str:
-    spread = samples.spread()
-    return unit(getattr(spread, figure)) if spread else "-"
+    # A total or a maximum needs no sorting.
+    source = samples if figure in ("total", "max") else samples.spread
+    return unit(getattr(source, figure)) if source else "-"
 
 
 def _wait(seconds: float) -> str:
@@ -73,7 +75,8 @@ def _count(number: int) -> str:
 
 
 def _is_troubled(figures: Figures) -> bool:
-    return figures.tally.skip_rate > WORRYING_SKIP_RATE or any(figures.states[s] for s in TROUBLE)
+    bad = sum(figures.states[state] for state in TROUBLE)
+    return figures.tally.skip_rate > WORRYING_SKIP_RATE or bad > WORRYING_SHARE * figures.runs
 
 
 def _outcomes(title: str, noun: str, total: Figures, owners: list[tuple[str, Figures]]) -> Table:
@@ -88,9 +91,9 @@ def _outcomes(title: str, noun: str, total: Figures, owners: list[tuple[str, Fig
     columns["max wait"] = lambda own: _shown(own.waits, "max", _wait)
     columns["takes"] = lambda own: _shown(own.durations, "median")
     columns["at most"] = lambda own: _shown(own.durations, "max")
-    if any(total.cpu.by_stride.values()):
+    if total.cpu:
         columns["CPU"] = lambda own: _shown(own.cpu, "total")
-    if any(total.memory.by_stride.values()):
+    if total.memory:
         columns["memory"] = lambda own: _shown(own.memory, "max", size)
     rows = [
         [name, *(_count(own.states[s]) for s in states), *(cell(own) for cell in columns.values())]
@@ -142,7 +145,7 @@ def memory(summary: Summary, use: MemoryUse) -> Table:
     users: list[tuple[str, float, str]] = []
     if summary.peak_memory:
         users.append(("slotd's runs together, at their peak", summary.peak_memory, "-"))
-    peaks = {name: s.max for name, job in summary.jobs.items() if (s := job.memory.spread())}
+    peaks = {name: job.memory.max for name, job in summary.jobs.items() if job.memory}
     if peaks:
         largest = max(peaks, key=peaks.__getitem__)
         users.append((f"its largest run, of {largest}", peaks[largest], "-"))

@@ -8,9 +8,11 @@ from datetime import datetime, time, timedelta
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from slotd.core.memory import Span
+from slotd.core.pauses import Pause
 from slotd.core.run import State
 from slotd.records import outcome
-from slotd.report.period import CROWDING, DAY, LEAST_WAIT, Period
+from slotd.report.period import CROWDING, DAY, LEAST_WAIT, Period, counts_as_skip
 from slotd.text import plural, printable, size, span
 
 Record = dict[str, Any]
@@ -24,12 +26,14 @@ _SCALES = (
     (float("inf"), DAY, 2 * 3600),
 )
 _LANE_HEIGHTS = {"waiting": 4.0, "slots": 11.0, "no slot": 6.0}
-_TALLEST_BAND = 132.0
-_TOP, _BAND_GAP, _QUOTA_BAR, _AXIS = 13.0, 4.0, 6.0, 22.0
-_THINNEST = 0.11  # about a pixel
+_TALLEST = {"waiting": 56.0, "slots": 132.0, "no slot": 48.0}
+_TOP, _BAND_GAP, _BAR, _AXIS = 13.0, 4.0, 6.0, 22.0
+_MOST_BARS = 6
+_THINNEST = 0.15  # a pixel or two
 _SEAM = 0.06  # between two runs that follow at once
 _LETTER_WIDTH = 0.56
 _LONGEST_DETAIL = 200
+_EVERYTHING = Pause("all", None, 0).subject
 _HOLD_WORDS = {
     "pause": "{} was paused",
     "quota": "quota {} held its jobs",
@@ -96,6 +100,10 @@ def lanes_for(stretches: Sequence[tuple[float, float, Any]]) -> list[int]:
     return lanes
 
 
+def _is_excused(record: Record) -> bool:
+    return record["state"] == State.SKIPPED and not counts_as_skip(record["reason"])
+
+
 class Timeline:
     def __init__(
         self, period: Period, records: Sequence[Record], slots: int, flagged_minute: int | None
@@ -111,7 +119,7 @@ class Timeline:
             lanes = lanes_for(stretches)
             least = min(slots, 12) if name == "slots" else 0
             if count := max(least, max(lanes, default=-1) + 1):
-                height = min(_LANE_HEIGHTS[name], _TALLEST_BAND / count)
+                height = min(_LANE_HEIGHTS[name], _TALLEST[name] / count)
                 self.bands.append(band := Band(name, self.bottom, count, height))
                 self.bottom += band.height + _BAND_GAP
                 for stretch, lane in zip(stretches, lanes, strict=True):
@@ -157,6 +165,7 @@ class Timeline:
                 if started - ready >= LEAST_WAIT:
                     bands["waiting"].append(_Stretch(ready, started, record))
             elif ready <= ended or record["ended"]:
+                ended = record["due"] if _is_excused(record) else ended
                 # Skips that take no time still need lanes of their own, to be seen side by side.
                 ready = min(ready, ended)
                 bands["waiting"].append(_Stretch(ready, max(ended, ready + LEAST_WAIT), record))
@@ -175,6 +184,7 @@ class Timeline:
     def _draw_run(self, band: Band, lane: int, stretch: _Stretch) -> None:
         record, waiting = stretch.record, band.name == "waiting"
         kind = "waiting" if waiting and record["started"] is not None else record["state"]
+        kind = "excused" if _is_excused(record) else kind
         # Slots fill upwards and the queue rises above them, so a pile-up looks like one.
         place = lane if band.name == "no slot" else band.lanes - 1 - lane
         y = round(band.top + place * band.lane_height, 2)
@@ -186,23 +196,30 @@ class Timeline:
             self.kinds.add(kind)
 
     def _draw_holds(self) -> None:
-        period, height = self.period, self.bottom - _TOP
-        quota_top = self.bottom
-        for hold in period.spans:
-            words = _HOLD_WORDS.get(hold.kind, hold.kind).format(printable(hold.name))
-            times = f"{self._clock(hold.start)} to {self._clock(hold.end)}"
-            tip = f"{words}\n{times}, {span(hold.end - hold.start)}"
-            y, tall = (quota_top, _QUOTA_BAR - 1) if hold.kind == "quota" else (_TOP - 2, height)
-            for strip, x, width in self._pieces(hold.start, hold.end):
-                strip.holds.append(Mark(hold.kind, x, width, y, tall, tip))
-                self.kinds.add(hold.kind)
-        if "quota" in self.kinds:
-            self.bottom += _QUOTA_BAR
+        """What holds every job shades the strip. What holds only some is a bar beneath it."""
+        bars = []
+        for hold in self.period.spans:
+            if hold.kind == "quota" or (hold.kind == "pause" and hold.name != _EVERYTHING):
+                bars.append((hold.start, hold.end, hold))
+            else:
+                self._draw_hold(hold, _TOP - 2, self.bottom - _TOP)
+        lanes = [min(lane, _MOST_BARS - 1) for lane in lanes_for(bars)]
+        for (_, _, hold), lane in zip(bars, lanes, strict=True):
+            self._draw_hold(hold, self.bottom + lane * _BAR - 1, _BAR - 1)
+        self.bottom += (max(lanes, default=-1) + 1) * _BAR
+
+    def _draw_hold(self, hold: Span, y: float, height: float) -> None:
+        words = _HOLD_WORDS.get(hold.kind, hold.kind).format(printable(hold.name))
+        times = f"{self._clock(hold.start)} to {self._clock(hold.end)}"
+        tip = f"{words}\n{times}, {span(hold.end - hold.start)}"
+        for strip, x, width in self._pieces(hold.start, hold.end):
+            strip.holds.append(Mark(hold.kind, x, width, y, height, tip))
+            self.kinds.add(hold.kind)
 
     def _flag(self, records: Sequence[Record], minute: int) -> None:
         held = (r["due"] for r in records if (r["held_by"] or r["reason"]) in CROWDING)
         for moment in sorted({due // 60 * 60 for due in held}):
-            if self.period.local(moment).minute == minute:
+            if self.period.local(moment).minute == minute and not self.period.back_at(moment):
                 for strip, x, _ in self._pieces(moment, moment):
                     strip.flags.append(x)
 
