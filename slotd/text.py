@@ -81,4 +81,6 @@ def iso(moment: float | None) -> str | None:
 
 def size(count: float) -> str:
     """A number of bytes, as in "376 MB"."""
+    if count < 2**20:
+        return f"{count / 2**10:.0f} kB"
     return f"{count / 2**30:.1f} GB" if count >= 2**30 else f"{count / 2**20:.0f} MB"

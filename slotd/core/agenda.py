@@ -64,7 +64,10 @@ class Agenda:
         book = self._book
         for name in book.marks.keys() - book.plan.jobs.keys():
             self.withdraw(name)
-            if book.now - (book.marks[name].off_since or 0) > MARKS_KEPT:
+        for name, mark in list(book.marks.items()):
+            if mark.off_since is None or book.now - mark.off_since <= MARKS_KEPT:
+                continue
+            if name not in book.plan.jobs or book.plan.jobs[name].enabled:
                 del book.marks[name]
                 book.effects.marks[name] = None
                 yield name

@@ -48,7 +48,7 @@ class Owing:
             admission.skip(run, held)
             return
         last = admission.running_by_job.get(job.name)
-        if last and last.on_time and job.overlap == "skip":
+        if last and last.on_time and job.overlap == "skip" and not run.missed:
             # Neither run's jitter may be what makes them overlap.
             run.overlap_at = max(ready, due + last.ready - last.due)
         self.owe(run)

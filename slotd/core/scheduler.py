@@ -45,6 +45,7 @@ class Scheduler:
             book.ledger_changed()
 
         for run in memory.unfinished:
+            run.overlap_at = None  # the run that it was behind may have ended since
             self.admission.add(run)
             if run.is_guest:
                 self.admission.guests[run.id] = Job(run.job, Command((), "/"))
@@ -114,7 +115,8 @@ class Scheduler:
                 admission.skip(run, gone)
             elif old_jobs and old_jobs[run.job] is not plan.jobs[run.job]:
                 self._take_new_window(run)
-        admission.place_all()
+        for run in list(admission.waiting.values()):
+            self._owing.review(run)
 
     def set_zone(self, zone: tzinfo) -> None:
         book = self.book

@@ -118,8 +118,9 @@ class Guests:
 
 
 def guest_limits(timeout: float | None, host: Watch | None) -> Limits:
-    """Inside a run, the run's timeout is the only one."""
+    """Inside a run that has a timeout, that is the only one."""
     if host is None:
         return Limits(timeout=timeout)
     limits = host.launch.limits
-    return Limits(timeout=None, kill_after=limits.kill_after, leave_running=limits.leave_running)
+    timeout = None if limits.timeout else timeout
+    return Limits(timeout, limits.kill_after, leave_running=limits.leave_running)

@@ -5,8 +5,6 @@ import subprocess
 import time
 from pathlib import Path
 
-import pytest
-
 from slotd.client import request
 from slotd.paths import Home
 from slotd.store.history import History
@@ -145,7 +143,6 @@ def test_the_guide_moves_the_script_set_up_whole_and_back(machine):
     assert (set(machine["services"]), machine["crontab"]) == (labels, "@reboot /bin/echo hello\n")
 
 
-@pytest.mark.xfail(strict=True, reason="`slotctl exec` has no limit inside a run that has none")
 def test_an_edited_script_keeps_its_limit_and_its_other_work(machine, daemon):
     script = machine.home / "job.sh"
     write_script(script, "browser-slot.sh a -- sleep 3\nRESULT=$?\nsleep 0.1; echo got $RESULT")
