@@ -1,6 +1,7 @@
 """The ways out. Each is a command, so that it can be timed out and leaves nothing in the daemon."""
 
 import os
+import re
 import sys
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -51,7 +52,7 @@ class Hook:
         # Only whole arguments, and never a shell's script, which would run the text as code.
         texts = {form % name: text for name, text in variables.items() for form in ("$%s", "${%s}")}
         arguments = [
-            word if before == "-c" else texts.get(word, word)
+            word if re.fullmatch("-[a-z]{0,2}c", before) else texts.get(word, word)
             for before, word in zip(self.argv, self.argv[1:], strict=False)
         ]
         return Call([os.path.expanduser(self.argv[0]), *arguments], variables)

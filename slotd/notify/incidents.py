@@ -28,7 +28,7 @@ class Incident:
     @property
     def settled(self) -> bool:
         """Told to its end, and remembered only to recognise a relapse."""
-        return self.well_since is not None and not self.trouble and not self.recovery
+        return self.well_since is not None and self.trouble is None and self.recovery is None
 
 
 def _steady(kind: Kind) -> float:
@@ -125,10 +125,10 @@ class Incidents:
         free_at = sent[-1] + GAPS[min(len(sent), len(GAPS) - 1)] if sent else 0.0
         news = {}
         for subject, incident in self._known[kind].items():
-            if incident.trouble:
+            if incident.trouble is not None:
                 if not recovered:
                     news[subject] = free_at, incident
-            elif recovered and incident.recovery:
+            elif recovered and incident.recovery is not None:
                 proof = _steady(kind) if incident.bouts >= FLAPPING else 0
                 news[subject] = max(free_at, (incident.well_since or 0) + proof), incident
         return news

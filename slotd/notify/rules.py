@@ -82,6 +82,9 @@ class Rules:
             for name in self._incidents.subjects(kind):
                 if name not in names:
                     self._incidents.forget(kind, name)
+        for name in self._incidents.subjects(Kind.SKIPPED):
+            if name in self._book.marks and name not in plan.jobs:  # a guest's label has no mark
+                self._incidents.forget(Kind.SKIPPED, name)
         for name in plan.quotas:
             self._quota(name)
 
