@@ -12,6 +12,7 @@ from slotd.daemon import endings
 from slotd.daemon.background import in_background, in_thread
 from slotd.daemon.orders import Orders, seconds_text
 from slotd.errors import SlotdError
+from slotd.host.clocks import awake
 from slotd.process import chrome
 from slotd.process.launch import Cause, Launch
 from slotd.process.supervisor import Supervisor
@@ -47,6 +48,7 @@ class Runner:
         self._ordered: dict[int, tuple[Run, Order]] = {}
         self._at_gate: list[Watch] = []
         self._done: list[Watch] = []
+        self._fork_failed_at = 0.0
 
     def adopt(self, launches: list[Launch]) -> None:
         core = self._daemon.core
@@ -106,6 +108,8 @@ class Runner:
         self._finish(run, Outcome(State.CANCELLED, self._daemon.now(), detail=CANCELLED.detail))
 
     def store(self, launch: Launch) -> None:
+        if launch.members and launch.began_awake > self._fork_failed_at:
+            self._daemon.problems.clear(Reason.NO_KEEPER)
         staged = self._daemon.store.staged.launches
         if staged.get(launch.id, launch):
             staged[launch.id] = launch
@@ -197,5 +201,6 @@ class Runner:
 
     def _cannot_fork(self, run: Run, why: str) -> None:
         hold = Hold(Reason.NO_KEEPER, f"no process can be started: {why}")
+        self._fork_failed_at = awake()
         self._daemon.stop_starting(hold)
         self._owe_again(run, hold)

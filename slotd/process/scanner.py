@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 import psutil
 
+from slotd.host.clocks import awake
 from slotd.process.launch import Launch
 from slotd.process.table import ProcessTable, Sighting
 from slotd.process.watch import Watch
 
-RESCANS = 20
+RESCAN_FOR = 0.02
 
 
 class Scanner:
@@ -55,17 +56,15 @@ class Scanner:
         if sum(self._claim_browsers(watch, pids) for watch in self._watches.values()):
             self._rescan_all()
 
-    def remaining(self, watch: Watch) -> list[psutil.Process]:
-        """All that still runs of one tree."""
-        for _ in range(RESCANS):
+    def remaining(self, watch: Watch) -> tuple[list[psutil.Process], bool]:
+        """All that still runs of one tree, and whether an empty answer is in doubt."""
+        deadline = awake() + RESCAN_FOR
+        while True:
             self.scan()
             # Whatever ended since the listing may have left a child that is not in it.
             doubt = self._table.missed_some or bool(watch.tree.members)
-            if processes := watch.tree.processes():
-                return processes
-            if not doubt:
-                break
-        return []
+            if (processes := watch.tree.processes()) or not doubt or awake() > deadline:
+                return processes, doubt
 
     def find_detached_browsers(self, watch: Watch) -> None:
         """Look at every process again: a launcher may have become a browser since it was seen."""

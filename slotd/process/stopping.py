@@ -25,7 +25,7 @@ class Sweep:
         self._watch = watch
         self._tree = watch.tree
         self._scanner = scanner
-        self._found_any = False
+        self._found_any = self._in_doubt = False
 
     async def carry_out(self) -> None:
         """Return when nothing is left but the watch's `survivors`."""
@@ -53,7 +53,7 @@ class Sweep:
                 self._watch.sample_last(left, awake())
             self._found_any = True
             await self._ask_to_end(left)
-        elif not self._tree.kill_groups():
+        elif not (self._tree.kill_groups() or self._in_doubt):
             return
         self._found_any = True
         for process in await self._kill():
@@ -71,7 +71,7 @@ class Sweep:
             left = await self._pause(began)
         # Only once: what starts now is most likely a handler's clean-up, and may use the time left.
         tree.signal([process.pid for process in left], signal.SIGTERM, signal.SIGCONT)
-        while left and awake() < began + kill_after:
+        while (left or self._in_doubt) and awake() < began + kill_after:
             left = await self._pause(began)
 
     async def _kill(self) -> list[psutil.Process]:
@@ -79,11 +79,11 @@ class Sweep:
         left, began = self._remaining(), awake()
         while True:
             self._tree.signal([process.pid for process in left], signal.SIGKILL)
-            if not (self._tree.kill_groups() or left):
+            if not (self._tree.kill_groups() or left or self._in_doubt):
                 return []
             left = await self._pause(began)
             # With no member left, a group that still answers holds only zombies.
-            if not left or awake() > began + KILL_PATIENCE:
+            if not (left or self._in_doubt) or awake() > began + KILL_PATIENCE:
                 self._tree.kill_groups()
                 return left
 
@@ -108,7 +108,8 @@ class Sweep:
                 os.kill(keeper.pid, number)
 
     def _remaining(self) -> list[psutil.Process]:
-        return self._scanner.remaining(self._watch)
+        left, self._in_doubt = self._scanner.remaining(self._watch)
+        return left
 
     async def _pause(self, began: float) -> list[psutil.Process]:
         await asyncio.sleep(min(0.002 + (awake() - began) / 4, 0.05))

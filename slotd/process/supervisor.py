@@ -191,6 +191,8 @@ class Supervisor:
     async def _see_out(self, watch: Watch) -> None:
         await watch.over.wait()
         launch, report = watch.launch, watch.report or {}
+        if launch.cause:
+            await asyncio.sleep(0)  # the cause goes to disk before the first signal
         if report.get("alone") or report.get("unopened"):
             watch.left_nothing = True
         spared = launch.limits.leave_running and watch.report and not launch.cause

@@ -118,7 +118,11 @@ def faults_in_records(daemon, events, promised):
     for run_id, run in runs.items():
         start, code, state = starts.get(run_id), codes.get(run_id), run["state"]
         if state in ("waiting", "skipped"):
-            right = not start and run_id not in promised
+            # A job has one waiting run, so one that is owed again may merge with a later one.
+            merged = any(n > run_id and job == run["job"] for n, (job, *_) in starts.items())
+            right = not start and (
+                run_id not in promised or ("took its place" in run["detail"] and merged)
+            )
         elif state == "timeout":
             # On a busy machine the stop may come before the script's first line.
             right = run["job"] == "slow" and run["exit_code"] == code

@@ -1,6 +1,10 @@
 """Finding, by means that slotd does not share, the processes that a test has caused."""
 
 import contextlib
+import json
+import sqlite3
+import sys
+import textwrap
 
 import psutil
 
@@ -42,3 +46,27 @@ def waiting_for(daemon, reason):
     return eventually(
         lambda: [run for run in daemon.ask("status")["waiting"] if run["reason"] == reason]
     )[0]
+
+
+def launches(daemon):
+    """What the daemon has stored about its running commands."""
+    with contextlib.closing(sqlite3.connect(daemon.home.database)) as database:
+        return [json.loads(text) for (text,) in database.execute("SELECT launch FROM launches")]
+
+
+def edit_launches(daemon, change):
+    """While the daemon is down, stand in for what cannot be caused: a reboot, a reused pid."""
+    stored = launches(daemon)
+    with contextlib.closing(sqlite3.connect(daemon.home.database)) as database, database:
+        for launch in stored:
+            change(launch)
+            row = launch["id"], json.dumps(launch)
+            database.execute("REPLACE INTO launches VALUES (?, ?)", row)
+
+
+def patched(code):
+    """A `prefix` for the daemon that first runs `code` inside it."""
+    return [sys.executable, "-c", f"{textwrap.dedent(code)}\n{_RUN_DAEMON}"]
+
+
+_RUN_DAEMON = "import sys; del sys.argv[0]; from slotd.daemon.main import main; sys.exit(main())"
