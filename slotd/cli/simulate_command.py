@@ -131,9 +131,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(text)
     else:
-        troubled = tables.by_job(summary)
-        rows = [row for row, bad in zip(troubled.rows, troubled.troubled, strict=True) if bad]
-        shown.append(tables.Table("Jobs in trouble", troubled.heading, rows))
+        shown.append(tables.by_job(summary, only_losing=True))
         title = f"Simulated {summary.period.in_words()}"
         report_command.show(title, summary, shown, advice, notes)
     report_command.mention_page(page_path)
@@ -207,7 +205,7 @@ def _in_words(found: Suggestion) -> Advice:
     if lost := found.beyond_help:
         causes = listing((f"{n:,} of {job} for {why}" for (job, why), n in lost.most_common()), 4)
         finding = (
-            f"No number of slots saves {plural(lost.total(), 'run')}: {causes}."
+            f"More slots or a stagger cannot save {plural(lost.total(), 'run')}: {causes}."
             f" The fewest that lose no more: {found.slots}, with {stagger}"
         )
     remedy = f"Write `slots: {found.slots}` and `stagger: {span(found.stagger)}`"

@@ -42,7 +42,7 @@ class Hour:
 
     hour: int
     used: float  # slots, on average
-    peak: int | None  # unknown from a sample
+    peak: int | None  # unknown where runs that take a slot were sampled
     waiting: float  # runs held by a cap, on average
 
 
@@ -60,6 +60,8 @@ class Minute:
 
 
 def slot_use_by_hour(period: Period) -> list[Hour]:
+    if not period.rows:
+        return []
     now = period.end
     busy: dict[int, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
     waiting: dict[int, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
@@ -80,16 +82,17 @@ def slot_use_by_hour(period: Period) -> list[Hour]:
     def seconds(overlaps: dict[int, Overlaps], start: float, end: float) -> float:
         return sum(stride * own.seconds(start, end) for stride, own in overlaps.items())
 
+    whole = not any(starts for stride, (starts, _) in busy.items() if stride > 1)
     hours: dict[int, Hour] = {}
     lengths: dict[int, float] = defaultdict(float)
     start = period.start
     while start < now:
         local = period.local(start)
         end = min(start // 60 * 60 - local.minute * 60 + HOUR, now)
-        hour = hours.setdefault(local.hour, Hour(local.hour, 0, None if period.strides else 0, 0))
+        hour = hours.setdefault(local.hour, Hour(local.hour, 0, 0 if whole else None, 0))
         hour.used += seconds(in_use, start, end)
         hour.waiting += seconds(held, start, end)
-        if hour.peak is not None and in_use:
+        if hour.peak is not None and 1 in in_use:
             hour.peak = max(hour.peak, in_use[1].peak(start, end))
         lengths[local.hour] += end - start
         start = end

@@ -18,7 +18,7 @@ from slotd.paths import job_file
 from slotd.report.period import LONGEST_PERIOD, Kind, Period, Row, count_kinds, kind_of, rows_from
 from slotd.store.history import History
 
-MOST_READ_WHOLE = 100_000
+MOST_READ_WHOLE = 50_000
 SAMPLE_SIZE = 30_000
 LEAST_SAMPLE_OF_A_JOB = 8
 

@@ -19,7 +19,7 @@ TRIED_ONE_BY_ONE = 16
 class Suggestion(NamedTuple):
     slots: int
     stagger: float
-    beyond_help: Counter[tuple[str, str]]  # runs lost with a slot for every job: by job and reason
+    beyond_help: Counter[tuple[str, str]]  # what no slots or stagger save: by job and reason
 
 
 def _losses(plan: Plan, stage: Stage, give_up_above: float = inf) -> Counter[tuple[str, str]]:
@@ -52,9 +52,14 @@ def suggest(
         trying(changed := replace(plan, slots=slots, stagger=stagger))
         return _losses(changed, stage, give_up_above)
 
-    beyond_help = losses(enough, 0, inf)
+    beyond_help, best_gap = losses(enough, 0, inf), 0.0
+    # Where a group's max or a lock is what loses runs, a stagger can help though no slot does.
+    for gap in STAGGERS:
+        least = beyond_help.total()
+        if least and (lost := losses(enough, gap, least - 1)).total() < least:
+            beyond_help, best_gap = lost, gap
 
-    def holds(slots: int, stagger: float = 0.0) -> bool:
+    def holds(slots: int, stagger: float = best_gap) -> bool:
         # A run saved in one job is no excuse for one lost in another.
         lost = losses(slots, stagger, beyond_help.total())
         excused = {job for job, _ in beyond_help}

@@ -119,7 +119,8 @@ class Summary:
 
     @property
     def peak_slots(self) -> int | None:
-        return None if self.period.strides else max(hour.peak or 0 for hour in self.hours)
+        peaks = [hour.peak for hour in self.hours]
+        return None if None in peaks else max(filter(None, peaks), default=0)
 
     def reasons(self) -> list[tuple[str, int, Spread | None]]:
         """Each reason, the runs it skipped, and the waits of those that it only held up."""

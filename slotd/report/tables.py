@@ -102,13 +102,16 @@ def _outcomes(title: str, noun: str, total: Figures, owners: list[tuple[str, Fig
     return Table(title, [noun, *states, *columns], rows, [_is_troubled(own) for _, own in owners])
 
 
-def by_job(summary: Summary) -> Table:
+def by_job(summary: Summary, only_losing: bool = False) -> Table:
+    title = "Jobs that lose runs" if only_losing else "By job"
     jobs = sorted(summary.jobs.items(), key=lambda item: item[0])
+    if only_losing:
+        jobs = [(name, own) for name, own in jobs if own.skips or own.states[State.TIMEOUT]]
     if len(jobs) <= MOST_JOBS:
-        return _outcomes("By job", "job", summary.total, jobs)
+        return _outcomes(title, "job", summary.total, jobs)
     jobs.sort(key=lambda item: item[1].states[State.OK] - item[1].runs)
     note = f"These had most trouble; --json lists the other {len(jobs) - MOST_JOBS:,} too."
-    return _outcomes("By job", "job", summary.total, jobs[:MOST_JOBS])._replace(note=note)
+    return _outcomes(title, "job", summary.total, jobs[:MOST_JOBS])._replace(note=note)
 
 
 def by_group(summary: Summary) -> Table:
@@ -127,7 +130,7 @@ def by_reason(summary: Summary) -> Table:
 
 def by_hour(summary: Summary, plan: Plan | None) -> Table:
     hours = summary.hours
-    full = max(plan.slots if plan else 1, *(hour.peak or hour.used for hour in hours))
+    full = max([plan.slots if plan else 1, *(hour.peak or hour.used for hour in hours)])
     rows = []
     for hour in hours:
         bar = "█" * round(hour.used / full * _BAR_WIDTH)

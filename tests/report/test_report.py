@@ -218,3 +218,15 @@ def test_a_live_runs_memory_is_slotds_and_not_another_programs(daemon, ctl, monk
     assert "slotd-test-hog" not in by_name(report["memory"]["others"])
     assert report["memory"]["others"][0]["bytes"] > 0
     assert (report["totals"]["states"]["running"], report["notes"]) == (1, [])
+
+
+def test_a_busy_job_that_takes_no_slot_does_not_hide_the_peak(ctl, past, monkeypatch):
+    for n in range(200):
+        past.add("sync", n, took=0.5, slot=False)
+    past.add("a")
+    past.add("b")
+    past.store()
+    monkeypatch.setattr(recorded, "MOST_READ_WHOLE", 50)
+    monkeypatch.setattr(recorded, "SAMPLE_SIZE", 50)
+    report = ctl("report", "--json")
+    assert (report["sampled"], report["totals"]["peak_slots"]) == (True, 2)

@@ -121,9 +121,7 @@ def test_the_suggestion_can_be_far_above_todays_slots(jobs, ctl):
 
 def test_the_suggestion_names_what_no_number_of_slots_saves(jobs, ctl):
     jobs('jobs: {long: {run: "true", every: 6h, expect: 7h, timeout: none}}')
-    assert "No number of slots saves 2 runs: 2 of long for overlap" in ctl(
-        "simulate", *DAY, "--suggest"
-    )
+    assert "cannot save 2 runs: 2 of long for overlap" in ctl("simulate", *DAY, "--suggest")
 
 
 @pytest.mark.parametrize(
@@ -161,3 +159,20 @@ def test_progress_is_shown_only_on_a_terminal_and_then_erased(jobs, ctl, monkeyp
     ctl("simulate", *DAY)
     shown = stderr.getvalue()
     assert ("simulating 3 slots: 0%" in shown, shown.endswith("\r\x1b[K")) == (terminal, terminal)
+
+
+def test_the_suggestion_finds_a_stagger_that_saves_what_no_slot_does(jobs, ctl):
+    # Unstaggered, `long` takes the lock at once and `urgent` expires behind it. With a gap
+    # after `first`, both are waiting when the turn comes, and priority decides.
+    jobs("""
+        defaults: {run: "true"}
+        jobs:
+          first: {at: "9:00", priority: 9, expect: 1s}
+          long: {at: "9:00", locks: [l], expect: 14m}
+          urgent: {at: "9:02", locks: [l], priority: 5, max_late: 2m}
+    """)
+    result = ctl("simulate", *DAY, "--suggest", "--json")
+    assert result["totals"]["skip_reasons"] == {"lock": 1}
+    suggested = result["suggested"]
+    assert (suggested["slots"], suggested["stagger"]) == (1, 180)
+    assert suggested["totals"]["states"]["skipped"] == 0
