@@ -55,9 +55,9 @@ def memory_use(tracked: set[int]) -> MemoryUse:
             process = psutil.Process(pid)
             with process.oneshot():
                 children[process.ppid()].append(pid)
-                if size := footprint(process):
+                if size := footprint(pid):
                     measured[pid] = program_name(process.exe(), process.name()), size
-        except psutil.AccessDenied:
+        except (psutil.AccessDenied, PermissionError):
             unreadable += 1
         except GONE:
             continue
