@@ -159,6 +159,8 @@ class Scheduler:
             newer.owed, newer.overlap_at = min(newer.owed, run.owed), None
             admission.skip(run, hold._replace(detail=f"a newer run took its place: {hold.detail}"))
             admission.place(newer)
+            if run.by_hand:  # it was promised never to expire
+                self._owing.run_by_hand(self.book.plan.jobs[run.job], run.force)
         else:
             if hold.reason == Reason.PROFILE_IN_USE:
                 admission.conditions.answer(run.job, hold, self.book.now)
