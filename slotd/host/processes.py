@@ -15,17 +15,24 @@ def born(process: psutil.Process) -> float:
 
 
 if sys.platform == "linux":
+    import os
+
     from slotd.host.clocks import read_clocks
+
+    _TICKS_PER_SECOND, _PAGE = os.sysconf("SC_CLK_TCK"), os.sysconf("SC_PAGE_SIZE")
 
     def birth_clock() -> float:
         """The stamp that a process started now would have, rounded down."""
         return read_clocks().elapsed - 0.01
 
-    def quick_usage(process: psutil.Process) -> tuple[float, int]:
-        return sum(process.cpu_times()[:4]), process.memory_info().rss
+    def quick_usage(pid: int) -> tuple[float, int]:
+        # One read where psutil makes three: this is most of what watching a browser costs.
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as stat:
+            fields = stat.read(4096).rpartition(b")")[2].split()
+        return sum(map(int, fields[11:15])) / _TICKS_PER_SECOND, int(fields[21]) * _PAGE
 
-    def footprint(process: psutil.Process) -> int:
-        return int(process.memory_full_info().pss)
+    def footprint(pid: int) -> int:
+        return int(psutil.Process(pid).memory_full_info().pss)
 
 else:
     import ctypes
@@ -38,8 +45,8 @@ else:
     def birth_clock() -> float:
         return time.time()
 
-    def quick_usage(process: psutil.Process) -> tuple[float, int]:
-        return _system.usage(process.pid)
+    def quick_usage(pid: int) -> tuple[float, int]:
+        return _system.usage(pid)
 
-    def footprint(process: psutil.Process) -> int:
-        return _system.usage(process.pid)[1]
+    def footprint(pid: int) -> int:
+        return _system.usage(pid)[1]

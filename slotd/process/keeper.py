@@ -16,7 +16,7 @@ import socket
 import time
 
 from slotd.host.subreaper import MAX_RSS_UNIT, alone_in_session, become_subreaper
-from slotd.process.output import CappedLog
+from slotd.process.output import CUT_GAP, CappedLog
 from slotd.process.protocol import GO, RELEASE, SIGNAL, encode
 from slotd.process.spawn import CannotStart, Stream, spawn
 
@@ -46,6 +46,7 @@ class Keeper:
         self._channel: socket.socket | None = channel
         self._unread = b""
         self._streams: list[Stream] = []
+        self._log: CappedLog | None = None
         self._terminated = False
         self._signals, wake = os.pipe()
         os.set_blocking(wake, False)
@@ -60,7 +61,7 @@ class Keeper:
             order: Order = json.loads(line)
             if order.get("subreaper") and not self._subreaper:
                 self._subreaper = become_subreaper()
-            log = CappedLog(path) if (path := order.get("log")) else None
+            log = self._log = CappedLog(path) if (path := order.get("log")) else None
             if (word := self._await_line()) == RELEASE:
                 return
             report: Report = self._run(order, log) if word == GO else {"unopened": True}
@@ -94,6 +95,8 @@ class Keeper:
             self._wait(left)
         for stream in self._open_streams():
             stream.pump()
+        if log:
+            log.flush()
         alone = self._is_alone()
         return {
             "ended": ended,
@@ -174,7 +177,11 @@ class Keeper:
         sources = [self._signals, *(stream.reader for stream in streams)]
         if self._channel:
             sources.append(self._channel.fileno())
+        if self._log and self._log.held:
+            timeout = CUT_GAP if timeout is None else min(timeout, CUT_GAP)
         ready = select.select(sources, (), (), timeout)[0]
+        if self._log and not ready:
+            self._log.flush()
         for stream in streams:
             if stream.reader in ready:
                 stream.pump()

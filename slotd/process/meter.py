@@ -1,15 +1,14 @@
 """The CPU time and memory of a tree, measured no more than a laptop's battery can afford."""
 
 import contextlib
-
-import psutil
+from collections.abc import Iterable
 
 from slotd.host.processes import footprint, quick_usage
 from slotd.process.table import GONE
 
 GROWTH_WORTH_MEASURING = 1.1
 MEASURE_AT_LEAST_EVERY = 120.0
-NEAR_LIMIT_EVERY = 10.0
+NEAR_LIMIT_EVERY = 30.0
 
 
 class Meter:
@@ -21,12 +20,12 @@ class Meter:
         self._resident = self._resident_when_measured = 0
         self._measured_at = float("-inf")
 
-    def sample(self, processes: list[psutil.Process], ended: float = 0.0) -> None:
+    def sample(self, pids: Iterable[int], ended: float = 0.0) -> None:
         """The cheap reading: CPU time, and sizes that may count shared pages many times."""
         living, self._resident = 0.0, 0
-        for process in processes:
+        for pid in pids:
             with contextlib.suppress(*GONE):
-                cpu, resident = quick_usage(process)
+                cpu, resident = quick_usage(pid)
                 living += cpu
                 self._resident += resident
         # A child's time moves to its parent when it is reaped, so count only net growth.
@@ -45,11 +44,11 @@ class Meter:
             > (NEAR_LIMIT_EVERY if near_limit else MEASURE_AT_LEAST_EVERY)
         )
 
-    def measure(self, processes: list[psutil.Process], now: float) -> None:
+    def measure(self, pids: Iterable[int], now: float) -> None:
         """The costly reading, which counts each shared page once."""
         self.memory = 0
-        for process in processes:
+        for pid in pids:
             with contextlib.suppress(*GONE):
-                self.memory += footprint(process)
+                self.memory += footprint(pid)
         self.peak = max(self.peak, self.memory)
         self._resident_when_measured, self._measured_at = self._resident, now

@@ -161,12 +161,21 @@ def _launch(order: Order, plumbing: list[tuple[int, int, int]]) -> int:
             setsigmask=(),
         )
     except ValueError:
-        raise CannotStart("an argument or variable holds a character that it cannot") from None
+        raise CannotStart(
+            "an argument or variable holds a NUL or another unusable character"
+        ) from None
     except OSError as error:
         if error.errno in (errno.EAGAIN, errno.ENOMEM):
             raise
         hint = {
-            errno.ENOENT: "the interpreter in its #! line does not exist",
+            errno.ENOENT: _interpreter_problem(program),
             errno.ENOEXEC: "it is not a program, and has no #! line",
         }.get(error.errno or 0, error.strerror)
         raise CannotStart(f"the program {argv[0]} cannot be started: {hint}") from None
+
+
+def _interpreter_problem(script: str) -> str:
+    with contextlib.suppress(OSError), open(script, "rb") as source:
+        if source.readline(1024).endswith(b"\r\n"):
+            return "its #! line has a Windows line ending"
+    return "the interpreter in its #! line does not exist"

@@ -50,7 +50,7 @@ class Sweep:
         self._scanner.find_detached_browsers(self._watch)
         if left := self._remaining():
             if not self._found_any:
-                self._watch.sample_last(left, awake())
+                self._watch.sample_last(awake())
             self._found_any = True
             await self._ask_to_end(left)
         elif not (self._tree.kill_groups() or self._in_doubt):

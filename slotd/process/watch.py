@@ -8,8 +8,6 @@ import os
 import time
 from typing import TYPE_CHECKING
 
-import psutil
-
 from slotd.core.run import Reason, State
 from slotd.paths import Home
 from slotd.process.launch import Cause, Launch
@@ -90,24 +88,23 @@ class Watch:
             self.over.set()
 
     def sample(self, now: float, may_measure: bool) -> bool:
-        """Read CPU time and memory. Returns whether the costly reading was taken."""
+        """Call just after a snapshot. Returns whether the costly reading was taken."""
         launch, limits = self.launch, self.launch.limits
-        processes = self.tree.processes()
-        self.meter.sample(processes)
+        self.meter.sample(self.tree.members)
         wanted = self.meter.wants_measuring(now, limits.max_memory)
         if wanted and may_measure:
-            self.meter.measure(processes, now)
+            self.meter.measure(self.tree.members, now)
         launch.cpu, launch.memory = self.meter.cpu, self.meter.peak
         longest = GUARDED_SAMPLE_GAP if limits.stall or limits.max_memory else SAMPLE_GAP
         postponed = wanted and not may_measure
         self.sample_at = now if postponed else now + min((now - launch.began_awake) / 3, longest)
         return wanted and may_measure
 
-    def sample_last(self, processes: list[psutil.Process], now: float) -> None:
+    def sample_last(self, now: float) -> None:
         """Before the tree is stopped. The keeper's figure leaves out what still runs."""
-        self.meter.sample(processes, ended=(self.report or {}).get("cpu", 0.0))
+        self.meter.sample(self.tree.members, ended=(self.report or {}).get("cpu", 0.0))
         if self.meter.wants_measuring(now, None):
-            self.meter.measure(processes, now)
+            self.meter.measure(self.tree.members, now)
 
     def broken_limit(self, now: float, sampled: bool) -> Cause | None:
         launch, limits = self.launch, self.launch.limits
