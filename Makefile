@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test demo lint bench
+.PHONY: test demo lint bench bench-scale bench-install
 
 test: $(BIN)/.installed
 	$(BIN)/pytest -q -n 4
@@ -16,11 +16,16 @@ lint: $(BIN)/.installed
 	$(BIN)/mypy --platform darwin
 	$(BIN)/lint-imports
 
+bench: bench-install
+	$(BIN)/python -m tests.bench .venv-bench $(ROWS)
+
+bench-scale: bench-install
+	$(BIN)/python -m tests.bench.scale .venv-bench $(ROWS)
+
 # slotd is installed beside the peers as a user would install it, not as an editable checkout.
-bench: $(BIN)/.installed
+bench-install: $(BIN)/.installed
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install --quiet --upgrade pip cronstable supervisor .
-	$(BIN)/python -m tests.bench .venv-bench $(ROWS)
 
 $(BIN)/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

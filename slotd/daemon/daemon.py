@@ -55,7 +55,7 @@ class Daemon:
         self._housekeeping_at = self._clocks.awake + LONGEST_NAP
         self._look_around_at = self._clocks.awake + LONGEST_NAP
 
-        self.problems = Problems(lambda key, sentence: None)
+        self.problems = Problems()
         self.store = Store(self.home)
         self.job_file = JobFile(job_file, self._job_file_loaded)
         self.server = Server(self.home.socket, Requests(self).answer)

@@ -21,6 +21,8 @@ MIGRATIONS = (
     CREATE INDEX runs_by_job ON runs (job);
     CREATE INDEX runs_by_end ON runs (ended);
     CREATE INDEX runs_with_log ON runs (job) WHERE logged;
+    CREATE INDEX runs_not_plain ON runs (job, "group", state, reason, attempt, parent, count, ended)
+        WHERE ended NOTNULL AND NOT (state = 'ok' AND attempt = 1 AND parent IS NULL);
     CREATE TABLE marks (job TEXT PRIMARY KEY, mark TEXT NOT NULL);
     CREATE TABLE launches (id INTEGER PRIMARY KEY, launch TEXT NOT NULL);
     CREATE TABLE spans (kind TEXT NOT NULL, name TEXT NOT NULL, start REAL, "end" REAL);

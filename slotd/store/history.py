@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 COLUMNS = ", ".join(f'"{name}"' for name in FIELDS)
 USUAL_OF_LAST = 20
+LOOKED_BACK = 500
 
 
 class History:
@@ -93,9 +94,10 @@ def usual_durations(home: Home) -> dict[str, float]:
     with History(home) as history, contextlib.suppress(SlotdError):
         for job in history.job_names():
             rows = history.query(
-                "SELECT ended - started FROM runs WHERE job = ? AND state = 'ok'"
-                " ORDER BY id DESC LIMIT ?",
-                (job, USUAL_OF_LAST),
+                "SELECT ended - started FROM"
+                " (SELECT * FROM runs WHERE job = ? ORDER BY id DESC LIMIT ?)"
+                " WHERE state = 'ok' LIMIT ?",
+                (job, LOOKED_BACK, USUAL_OF_LAST),
             )
             if rows:
                 usual[job] = sorted(rows)[len(rows) // 2][0]

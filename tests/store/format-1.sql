@@ -26,5 +26,7 @@ CREATE TABLE spans (kind TEXT NOT NULL, name TEXT NOT NULL, start REAL, "end" RE
 CREATE INDEX runs_by_job ON runs (job);
 CREATE INDEX runs_by_end ON runs (ended);
 CREATE INDEX runs_with_log ON runs (job) WHERE logged;
+CREATE INDEX runs_not_plain ON runs (job, "group", state, reason, attempt, parent, count, ended)
+        WHERE ended NOTNULL AND NOT (state = 'ok' AND attempt = 1 AND parent IS NULL);
 COMMIT;
 PRAGMA user_version = 1;

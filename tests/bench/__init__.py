@@ -1,0 +1,1 @@
+"""Benchmarks. They need Linux, and nothing else running."""
