@@ -24,6 +24,15 @@ def _has_browser_name(process: psutil.Process) -> bool:
     return bool(_BROWSER.search(name)) and not _NOT_THE_BROWSER.search(name)
 
 
+def named_as_browsers(pids: Iterable[int]) -> list[int]:
+    found = []
+    for pid in pids:
+        with contextlib.suppress(*GONE):
+            if _has_browser_name(psutil.Process(pid)):
+                found.append(pid)
+    return found
+
+
 def _uses(process: psutil.Process, profile: str) -> bool:
     argv = process.cmdline()
     # On Linux Chrome rewrites its arguments as one string, so a path may end at any space.

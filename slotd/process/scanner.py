@@ -1,15 +1,21 @@
 """One snapshot of the machine's processes, shared by the trees of all runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import psutil
 
 from slotd.host.clocks import awake
+from slotd.process import chrome
 from slotd.process.launch import Launch
 from slotd.process.table import ProcessTable, Sighting
 from slotd.process.watch import Watch
 
 RESCAN_FOR = 0.02
+
+
+def _lost_its_subreaper(watch: Watch) -> bool:
+    just_died = watch.keeper_gone and watch.tree.keeper_vouches
+    return just_died and watch.launch.subreaper and watch.report is None
 
 
 class Scanner:
@@ -42,19 +48,17 @@ class Scanner:
             self._table.dismiss_all()
             return
         unattended = self._table.stale
-        if any(watch.keeper_gone and watch.tree.keeper_vouches for watch in self._watches.values()):
+        if any(map(_lost_its_subreaper, self._watches.values())):
             self._table.pids = set()  # its orphans may be anywhere
         newcomers = self._table.newcomers()
         for watch in self._watches.values():
             if unattended:
                 self._distrust_the_past(watch, newcomers)
-            elif watch.keeper_gone and watch.tree.keeper_vouches:
+            elif _lost_its_subreaper(watch):
                 self._claim_orphans(watch, newcomers)
             self._absorb(watch, newcomers)
             watch.tree.keeper_vouches &= not watch.keeper_gone
-        pids = [sighting.pid for sighting in newcomers]
-        if sum(self._claim_browsers(watch, pids) for watch in self._watches.values()):
-            self._rescan_all()
+        self._claim_browsers(self._watches.values(), {sighting.pid for sighting in newcomers})
 
     def remaining(self, watch: Watch) -> tuple[list[psutil.Process], bool]:
         """All that still runs of one tree, and whether an empty answer is in doubt."""
@@ -68,21 +72,26 @@ class Scanner:
 
     def find_detached_browsers(self, watch: Watch) -> None:
         """Look at every process again: a launcher may have become a browser since it was seen."""
-        if watch.seeks_browsers and self._claim_browsers(watch, psutil.pids()):
-            self._rescan_all()
+        if watch.seeks_browsers:
+            self.scan()
+            self._claim_browsers([watch], self._table.pids)
 
-    def _rescan_all(self) -> None:
-        # A newly claimed browser's children may have been dismissed as strangers already.
-        self._table.pids = set()
-        self.scan()
-
-    def _claim_browsers(self, watch: Watch, pids: list[int]) -> bool:
-        launch = watch.launch
-        if not (launch.limits.chrome_profile and watch.seeks_browsers):
-            return False
-        return watch.tree.claim_browsers(
-            pids, launch.limits.chrome_profile, launch.began_birth_clock
-        )
+    def _claim_browsers(self, watches: Iterable[Watch], pids: set[int]) -> None:
+        seekers = [watch for watch in watches if watch.seeks_browsers]
+        if not seekers:
+            return
+        strangers = pids.difference(*(watch.tree.members for watch in self._watches.values()))
+        browsers = chrome.named_as_browsers(strangers)
+        claimed = False
+        for watch in seekers:
+            profile, since = watch.launch.limits.chrome_profile, watch.launch.began_birth_clock
+            if profile and watch.tree.claim_browsers(browsers, profile, since):
+                claimed = True
+                self._on_change(watch.launch)
+        if claimed:
+            # Its children may have been dismissed as strangers already.
+            self._table.pids = set()
+            self.scan()
 
     def _distrust_the_past(self, watch: Watch, everyone: list[Sighting]) -> None:
         watch.tree.forget_unproven()

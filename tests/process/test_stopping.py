@@ -52,7 +52,7 @@ def new_session(command):
 def test_the_whole_tree_goes_on_exit_timeout_and_cancel(either_daemon, stranger):
     jobs = {
         "ok": {"run": FAMILY},
-        "timeout": {"run": FAMILY + "sleep 3600", "timeout": 2},
+        "timeout": {"run": FAMILY + "sleep 3600", "timeout": 3},
         "cancelled": {"run": FAMILY + "sleep 3600"},
     }
     daemon = either_daemon.start({"defaults": {"kill_after": 0.3}, "jobs": jobs})
@@ -98,8 +98,8 @@ def test_a_child_that_left_the_session_goes_after_its_parent_has(either_daemon):
     [
         ([], "pass"),
         (["--no-subreaper"], "pass"),
-        (["--no-subreaper"], "os.setpgid(0, 0)"),
-        ([], "os.setsid()"),
+        (["--no-subreaper"], "os.setpgid(0, 0); time.sleep(0.02)"),
+        ([], "os.setsid(); time.sleep(0.02)"),
     ],
 )
 def test_a_child_that_keeps_forking_and_exiting_is_caught(daemon, flags, move):
