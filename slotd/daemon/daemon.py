@@ -16,6 +16,7 @@ import sys
 from slotd.core.memory import Effects, Span
 from slotd.core.run import Hold, Reason, Run
 from slotd.core.scheduler import Scheduler
+from slotd.core.transition import plans_between
 from slotd.daemon.background import in_background, in_thread
 from slotd.daemon.errands import Errands
 from slotd.daemon.guests import Guests
@@ -35,6 +36,7 @@ from slotd.host.zone import system_zone
 from slotd.store.store import StorageError, Store
 
 TRY_AGAIN_AFTER = 1.0
+BREATH = 0.002
 HOUSEKEEPING_GAP = 600.0
 APPROACH = 0.05  # long timers are imprecise, so the last stretch to a due time gets its own
 LONGEST_MAINTENANCE_WAKE = 300.0
@@ -57,7 +59,7 @@ class Daemon:
 
         self.problems = Problems()
         self.store = Store(self.home)
-        self.job_file = JobFile(job_file, self._job_file_loaded)
+        self.job_file = JobFile(job_file, self._take_edit)
         self.server = Server(self.home.socket, Requests(self).answer)
         self.guests = Guests(self)
         self.errands = Errands(self, self.store.found.launches)
@@ -157,6 +159,12 @@ class Daemon:
             self.core.configure(job_file.plan)
         self.core.advance(now)
         self.core.set_zone(system_zone())
+        self._job_file_loaded()
+
+    async def _take_edit(self) -> None:
+        for plan in plans_between(self.core.book.plan, self.job_file.plan):
+            self.change().configure(plan)
+            await asyncio.sleep(BREATH)
         self._job_file_loaded()
 
     def _job_file_loaded(self) -> None:

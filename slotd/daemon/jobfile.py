@@ -5,7 +5,7 @@ import dataclasses
 import gc
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from slotd.config.load import parse_plan, read_job_file
@@ -23,7 +23,7 @@ class Version(NamedTuple):
 
 
 class JobFile:
-    def __init__(self, path: str, on_load: Callable[[], None]) -> None:
+    def __init__(self, path: str, on_load: Callable[[], Awaitable[None]]) -> None:
         self.path = path
         self.plan = Plan()
         self.source: bytes | None = None  # of `plan`
@@ -59,7 +59,7 @@ class JobFile:
             gc.disable()
             try:
                 self._take(*await in_thread(self._read))
-                self._on_load()
+                await self._on_load()
             finally:
                 gc.freeze()
                 gc.enable()
