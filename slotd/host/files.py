@@ -1,6 +1,7 @@
 """Reading files that may be anything, and replacing files that must never be half written."""
 
 import os
+import shutil
 import stat
 import tempfile
 from contextlib import suppress
@@ -26,6 +27,15 @@ def read_regular(path: str) -> bytes:
             return read_limited(file)
     except OSError as error:
         raise SlotdError(f"it cannot be read: {error.strerror}") from None
+
+
+def trim_log(path: str) -> None:
+    """Move a large log's text to PATH.1. It is not renamed, as the service manager has it open."""
+    with suppress(OSError):
+        if os.path.getsize(path) > LARGEST:
+            with suppress(OSError):  # on a full disk, room matters more than old lines
+                shutil.copyfile(path, f"{path}.1")
+            os.truncate(path, 0)
 
 
 def replace_file(path: str, data: bytes, mode: int | None = None) -> None:

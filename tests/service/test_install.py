@@ -10,6 +10,7 @@ import pytest
 from slotd import client
 from slotd.host import service
 from slotd.host.agent import Agent
+from slotd.host.files import LARGEST, trim_log
 from slotd.host.launchd import LABEL, Launchd
 from slotd.host.systemd import Systemd
 from slotd.paths import Home
@@ -134,3 +135,13 @@ def test_systemd_accepts_the_unit(tmp_path):
     done = subprocess.run(argv, env=env, capture_output=True, text=True)
     assert (done.returncode, "slotd.service" in done.stderr) == (0, False), done.stderr
     assert Systemd().parse(Systemd().render(agent)) == agent
+
+
+def test_a_large_log_is_trimmed_under_its_writer(tmp_path):
+    log = tmp_path / "daemon.log"
+    trim_log(str(log))
+    with log.open("ab", buffering=0) as writer:
+        for data in (b"x" * (LARGEST + 1), b"new\n"):
+            writer.write(data)
+            trim_log(str(log))
+    assert (log.read_text(), os.path.getsize(f"{log}.1")) == ("new\n", LARGEST + 1)
