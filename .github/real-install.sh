@@ -34,6 +34,7 @@ slotctl restart
 slotctl install
 touch finish
 eventually ended_ok long
+slotctl doctor
 
 # A changed PATH changes the agent, which is then unloaded and loaded again.
 PATH="$PATH:/changed" slotctl install

@@ -12,7 +12,7 @@ from slotd.host.files import read_limited
 from slotd.host.service import ping
 from slotd.migrate import crontab, notes
 from slotd.migrate.apply import Mover
-from slotd.migrate.found import LeftOut, Original
+from slotd.migrate.found import LeftOut, Original, decoded, encoded
 from slotd.migrate.gather import gather, read_agents
 from slotd.migrate.journal import Journal, locked
 from slotd.migrate.undo import Restorer
@@ -66,7 +66,7 @@ def _crontab_text(file: str) -> str:
         raise SlotdError("it is a system crontab, whose lines run as other users")
     try:
         with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as stream:
-            return read_limited(stream).decode(errors="surrogateescape")
+            return decoded(read_limited(stream))
     except OSError as error:
         raise SlotdError(f"it cannot be read: {error.strerror}") from None
 
@@ -93,7 +93,7 @@ def _preview(args: argparse.Namespace, home: Home) -> list[str]:
     failures: list[str] = []
     findings = gather(_entries(args, Journal.load(home), failures))
     if args.edits:
-        sys.stdout.buffer.write(os.fsencode(patch(findings.edits)))
+        sys.stdout.buffer.write(encoded(patch(findings.edits)))
         return failures
     sys.stdout.buffer.write(findings.job_file().encode())
     sys.stdout.flush()

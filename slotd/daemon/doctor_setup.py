@@ -127,17 +127,27 @@ def wrapper_findings(jobs: Mapping[str, Job]) -> list[Finding]:
         command = job.command
         if (key := (command.argv, command.cwd, *command.env.items())) not in traced:
             env = {"PATH": os.environ.get("PATH", os.defpath), **command.env}
-            calls = wrappers.old_calls(list(command.argv), env, command.cwd)
-            traced[key] = [_old_call(c.name, c.script and c.script.path) for c in calls]
+            trace = wrappers.trace(argv := list(command.argv), env, command.cwd)
+            calls = ((c.script and c.script.path, c.name) for c in wrappers.old_calls(trace))
+            traced[key] = [
+                *(_old_call(script, "still calls", name) for script, name in calls),
+                *(
+                    _old_call(script, "may still call", name)
+                    for script, name in wrappers.mentions(trace, argv).items()
+                ),
+            ]
         findings += [finding._replace(jobs=(job.name,)) for finding in traced[key]]
     return merged(findings) or [Finding(WRAPPERS, "ok", "no script calls an old wrapper")]
 
 
-def _old_call(name: str, script: str | None) -> Finding:
+def _old_call(script: str | None, verb: str, name: str) -> Finding:
     if name == wrappers.SLOT_WRAPPER:
         harm = "whose own slots can skip a run that slotd has admitted"
         fix = f"replace {name} with `slotctl exec`, by its full path; the arguments stay"
     else:
         harm = "which can hide a limit from slotd"
-        fix = f"take {name} and its options from in front of the command; give the job a `quota`"
-    return Finding(WRAPPERS, "warning", f"{script or '`run`'} still calls {name}, {harm}", fix)
+        fix = (
+            f"take {name} and its options from in front of the command, and give the job a "
+            "`quota`; where the output is redirected, use `slotctl exec LABEL --quota NAME --`"
+        )
+    return Finding(WRAPPERS, "warning", f"{script or '`run`'} {verb} {name}, {harm}", fix)

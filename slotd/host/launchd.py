@@ -48,12 +48,17 @@ def _launchctl(*words: str) -> CompletedProcess[str]:
     return done
 
 
+def is_loaded(label: str) -> bool:
+    return _launchctl("print", _target(label)).returncode == 0
+
+
 def state(label: str) -> Literal["absent", "idle", "running"]:
     done = _launchctl("print", _target(label))
     if done.returncode:
         return "absent"
     running = re.search(r"^\s*(?:pid = [1-9]|state = running)", done.stdout, re.MULTILINE)
-    return "running" if running else "idle"
+    # What `print` writes is no promise, and to take a run for idle would kill it.
+    return "running" if running or loaded().get(label) else "idle"
 
 
 def loaded() -> dict[str, int | None]:
@@ -86,7 +91,7 @@ def bootout(label: str) -> None:
     done = _launchctl("bootout", _target(label))
     expected = (0, _STILL_EXITING, *_NOT_LOADED, *_WORTH_RETRYING)
     patience = shared.PATIENCE if done.returncode in expected else 0
-    if not wait_until(lambda: state(label) == "absent", patience):
+    if not wait_until(lambda: not is_loaded(label), patience):
         checked(done)
         raise SlotdError(f"launchd has not unloaded {label} after {patience:.0f} s")
 
@@ -100,7 +105,7 @@ def bootstrap(label: str, file: str) -> None:
         return attempts[-1].returncode not in _WORTH_RETRYING
 
     wait_until(settled, shared.PATIENCE / 2)
-    if attempts[-1].returncode and state(label) == "absent":
+    if attempts[-1].returncode and not is_loaded(label):
         checked(attempts[-1], _ALLOW)
 
 
@@ -143,16 +148,16 @@ class Launchd:
             return None
 
     def is_loaded(self) -> bool:
-        return state(LABEL) != "absent"
+        return is_loaded(LABEL)
 
     def start(self, write: Step | None) -> list[Step]:
-        target, is_loaded = _target(LABEL), self.is_loaded()
+        target, was_loaded = _target(LABEL), self.is_loaded()
         allow = Step(f"launchctl enable {target}", partial(enable, LABEL))
-        if is_loaded and not write:
+        if was_loaded and not write:
             return [allow, Step(f"launchctl kickstart -k {target}", partial(_kickstart, "-k"))]
         # Unloading comes before writing, so that a loaded agent is never older than its file.
         return [
-            *([self._unload()] if is_loaded else []),
+            *([self._unload()] if was_loaded else []),
             *([write] if write else []),
             allow,
             Step(

@@ -8,14 +8,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from slotd.errors import SlotdError
-from slotd.migrate.calendar import cron_lines
-from slotd.migrate.found import Original, duration, job_name, program_name
+from slotd.host.launchd import LABEL
+from slotd.migrate.calendar import cron_lines, not_an_integer
+from slotd.migrate.found import PLACEHOLDER, Original, duration, job_name, program_name
 from slotd.text import did_you_mean, listing
 
 LAUNCHD_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 
 _NOT_TIMERS = {
-    "KeepAlive": "has launchd restart it",
+    "KeepAlive": "asks launchd to restart it",
     "WatchPaths": "starts it when a file changes",
     "QueueDirectories": "starts it when a folder fills",
     "StartOnMount": "starts it when a volume is mounted",
@@ -33,9 +34,6 @@ _NO_EFFECT = {
 }
 _PATHS = {"StandardInPath": "stdin", "StandardOutPath": "stdout", "StandardErrorPath": "stderr"}
 _TRIGGERS = ("StartCalendarInterval", "StartInterval", "RunAtLoad")
-_PLACEHOLDER = re.compile(
-    r"\{\{[\w .-]{1,60}\}\}|__[A-Z][A-Z_\d]{0,60}__|@@\w{1,60}@@|/path/to/|\bYOUR_?[A-Z_]{1,60}"
-)
 _VENDOR_LABEL = re.compile(
     r"(?:com\.(?:apple|google|microsoft|adobe|dropbox|getdropbox|docker|oracle|valvesoftware"
     r"|spotify|logi|logitech|jetbrains|citrix|cisco|jamf|jamfsoftware|backblaze|macpaw|brave"
@@ -109,7 +107,7 @@ class _Translation:
                 self.job["cron"] = lines[0] if len(lines) == 1 else lines
         if (interval := self.keys.pop("StartInterval", None)) is not None:
             if type(interval) is not int:
-                faults.append("StartInterval is not an integer")
+                faults.append(not_an_integer("StartInterval", interval))
             elif interval <= 0:
                 self.note(f"StartInterval is left out: launchd ignores {interval}")
             else:
@@ -149,7 +147,7 @@ class _Translation:
         path: str | None = self.take(key, str)
         if path and path.startswith("~"):
             self.note(f"slotd expands the `~` in {key}, which launchd did not")
-        elif path and not _PLACEHOLDER.match(path):
+        elif path and not PLACEHOLDER.match(path):
             return os.path.join(start, path)
         return path
 
@@ -195,6 +193,8 @@ def _glob_word(word: str) -> str:
 
 
 def _refuse_services(keys: dict[str, Any]) -> None:
+    if keys.get("Label") == LABEL:
+        raise SlotdError("it is slotd's own agent")
     if keys.pop("OnDemand", True) is False:
         raise SlotdError("OnDemand=false keeps it running, so it stays with launchd")
     for key, effect in _NOT_TIMERS.items():
@@ -225,8 +225,8 @@ def _why_it_stays(keys: Mapping[str, Any], original: Original, named: bool) -> s
 
 def _note_placeholders(original: Original) -> None:
     texts = [original.key, *original.argv, *map(str, original.job.values())]
-    found = dict.fromkeys(_PLACEHOLDER.findall("\n".join(texts)))
-    names = [f"the value of {name}" for name, v in original.env.items() if _PLACEHOLDER.search(v)]
+    found = dict.fromkeys(PLACEHOLDER.findall("\n".join(texts)))
+    names = [f"the value of {name}" for name, v in original.env.items() if PLACEHOLDER.search(v)]
     if found or names:
         original.notes.append(f"it looks like an unfilled template: {listing([*found, *names])}")
 

@@ -101,7 +101,7 @@ class Mover:
         """Whether someone has switched a moved original on again."""
         if move.kind == "cron":
             return move.key in active
-        return move.switched and launchd.state(move.key) != "absent"
+        return move.switched and launchd.is_loaded(move.key)
 
     def _ready(self, items: list[Item]) -> list[Item]:
         has_agents = any(_is_live_agent(original) for _, original in items)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from slotd.errors import SlotdError
+from slotd.migrate.found import PLACEHOLDER
 
 _FIELDS = {
     "Minute": range(60),
@@ -33,7 +34,7 @@ def _values(entry: object, notes: list[str]) -> dict[str, int]:
         if (allowed := _FIELDS.get(name)) is None:
             notes.append(f"launchd ignores the calendar key {key}, and so does this job")
         elif type(value) is not int:
-            raise SlotdError(f"{name} is {_shown(value)}, not an integer")
+            raise SlotdError(not_an_integer(name, value))
         elif value not in allowed:
             raise SlotdError(f"{name} is {value}, outside {allowed[0]}-{allowed[-1]}")
         else:
@@ -41,8 +42,11 @@ def _values(entry: object, notes: list[str]) -> dict[str, int]:
     return values
 
 
-def _shown(value: object) -> str:
-    return f"the text '{value[:40]}'" if isinstance(value, str) else f"a {type(value).__name__}"
+def not_an_integer(key: str, value: object) -> str:
+    if not isinstance(value, str):
+        return f"{key} is a {type(value).__name__}, not an integer"
+    kind = "the unfilled template" if PLACEHOLDER.search(value) else "the text"
+    return f"{key} is {kind} '{value[:40]}', not an integer"
 
 
 def _patterns(entry: object, notes: list[str]) -> list[Pattern]:

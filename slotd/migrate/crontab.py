@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from slotd.errors import SlotdError
 from slotd.host.agent import call, checked
-from slotd.migrate.found import LeftOut, Original, Settings, job_name, program_name
+from slotd.migrate.found import LeftOut, Original, Settings, encoded, job_name, program_name
 
 MARK = "#slotd# "  # in front of a line that was moved
 CRON_ENV = {"PATH": "/usr/bin:/bin", "SHELL": "/bin/sh"}
@@ -70,6 +70,8 @@ def _entry(line: str, where: str, variables: dict[str, str]) -> Original:
     command, stdin = split_command(text.removeprefix(_NOT_ON_BATTERY))
     if not command.strip():
         raise SlotdError("it has no command")
+    if not command.rstrip(" \t").endswith("\\"):
+        command = command.rstrip(" \t")
     env = CRON_ENV | variables
     original = Original("cron", line, where, _name(command), {}, env)
     shell, job, note = env["SHELL"], original.job, original.notes.append
@@ -99,7 +101,7 @@ def _content(line: str) -> str:
 def read_crontab(text: str, source: str, moved_too: bool = False) -> Iterator[Original | LeftOut]:
     variables: dict[str, str] = {}
     comments: list[str] = []
-    for number, raw in enumerate(text.split("\n"), 1):
+    for number, raw in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
         line = _content(raw.removeprefix(MARK) if moved_too else raw)
         where = f"{source}:{number}"
         if line.startswith("#"):
@@ -153,4 +155,4 @@ def switch(lines: Iterable[str], *, on: bool) -> None:
 
     after = "\n".join(map(switched, before.split("\n")))
     if after != before:
-        checked(call("crontab", "-", stdin=after.encode(errors="surrogateescape")))
+        checked(call("crontab", "-", stdin=encoded(after)))

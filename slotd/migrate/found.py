@@ -9,6 +9,9 @@ from typing import Any, Literal
 from slotd.process.environment import literal
 
 Settings = dict[str, Any]  # keys of the job file, as they will be written
+PLACEHOLDER = re.compile(
+    r"\{\{[\w .-]{1,60}\}\}|__[A-Z][A-Z_\d]{0,60}__|@@\w{1,60}@@|/path/to/|\bYOUR_?[A-Z_]{1,60}"
+)
 
 
 @dataclass(slots=True)
@@ -72,6 +75,15 @@ def duration(seconds: int) -> str:
         whole, seconds = divmod(seconds, size)
         parts += [f"{whole}{unit}"] if whole else []
     return "".join(parts) or "0s"
+
+
+def decoded(data: bytes) -> str:
+    """UTF-8 whatever the locale, such that `encoded` gives the same bytes again."""
+    return data.decode(errors="surrogateescape")
+
+
+def encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
 
 
 def program_name(word: str | None) -> str:

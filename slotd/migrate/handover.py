@@ -47,7 +47,7 @@ def in_rounds(
 
 def restore_agent(move: Move) -> None:
     launchd.enable(move.key)
-    if move.was_loaded and launchd.state(move.key) == "absent":
+    if move.was_loaded and not launchd.is_loaded(move.key):
         launchd.bootstrap(move.key, move.where)
 
 

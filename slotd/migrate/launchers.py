@@ -11,6 +11,7 @@ INTERPRETER = re.compile(rf"{SHELL.pattern}|python[\d.]*")
 # For each launcher, the options that take a value.
 _LAUNCHERS = {
     "exec": ("-a",),
+    "command": (),
     "nohup": (),
     "time": (),
     "env": ("-u",),
@@ -20,6 +21,7 @@ _LAUNCHERS = {
     "timeout": ("-k", "-s"),
     "gtimeout": ("-k", "-s"),
 }
+_RUNNERS = ("uv", "poetry", "pipenv", "pdm")  # launchers with `run` after them
 
 
 class Launch(NamedTuple):
@@ -43,13 +45,21 @@ def launch_of(words: list[str]) -> Launch:
             index += 2 if word() in with_value else 1
         return options
 
-    while (launcher := program_name(word())) in _LAUNCHERS:
-        index += 1
-        skip_options(_LAUNCHERS[launcher])
-        index += launcher.endswith("timeout")
-        while launcher == "env" and "=" in word():
-            name, _, variables[name] = word().partition("=")
-            index += 1
+    while True:
+        match program_name(word()), words[index + 1 : index + 3]:
+            case runner, ["run", program] if runner in _RUNNERS and program[:1] != "-":
+                index += 2
+            case "command", ["-v" | "-V", *_]:
+                break
+            case launcher, _ if launcher in _LAUNCHERS:
+                index += 1
+                skip_options(_LAUNCHERS[launcher])
+                index += launcher.endswith("timeout")
+                while launcher == "env" and "=" in word():
+                    name, _, variables[name] = word().partition("=")
+                    index += 1
+            case _:
+                break
     start, inline = index, False
     if INTERPRETER.fullmatch(interpreter := program_name(word())):
         index += 1

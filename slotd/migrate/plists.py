@@ -42,6 +42,8 @@ def read_plist(path: str) -> dict[str, Any]:
     data = read_regular(path)
     if not data.strip():
         raise SlotdError("it is empty")
+    if not data.startswith(b"bplist") and b"<" not in data.lstrip()[:8]:
+        raise SlotdError("it does not begin as a plist does; a crontab goes after --crontab")
     try:
         if data.startswith(b"bplist"):
             keys = plistlib.loads(data, fmt=plistlib.FMT_BINARY)

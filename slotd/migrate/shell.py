@@ -4,51 +4,23 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import NamedTuple
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from slotd.errors import SlotdError
-from slotd.host.files import read_regular
-from slotd.migrate.found import program_name
+from slotd.migrate.calls import Call, Inner, Script, Word, read_script
+from slotd.migrate.found import encoded, program_name
 from slotd.migrate.launchers import SHELL, launch_of
 from slotd.migrate.shell_words import UNKNOWN, Scope, expand, fields, known, text_of, verdict
 
 _MOST_STEPS = 20_000
 _DEEPEST = 8
-_LONGEST_SCRIPT = 200_000
 _SHEBANG = re.compile(rb"#!.*\b%b\b" % SHELL.pattern.encode())
 _LOOPS = ("for_statement", "c_style_for_statement", "while_statement")
-
-
-class Script(NamedTuple):
-    path: str | None  # None: text given to a shell's -c
-    data: bytes
-
-
-class Word(NamedTuple):
-    text: str
-    span: tuple[int, int] | None = None  # its bytes in the script, if it is written there alone
-
-
-@dataclass(frozen=True, slots=True)
-class Call:
-    """One program that a job may start."""
-
-    words: list[Word]  # from the program on
-    lead: Word  # its interpreter, or else the program
-    env: dict[str, str]
-    script: Script | None
-    cwd: str
-    manner: frozenset[str]  # "loop", "background", "sourced", "blind"
-
-    @property
-    def name(self) -> str:
-        return program_name(self.words[0].text)
+_TO_FILE = re.compile(r"[1&]?>")
 
 
 @lru_cache(maxsize=64)
@@ -56,20 +28,10 @@ def _parse(data: bytes) -> Node:
     return Parser(Language(tree_sitter_bash.language())).parse(data).root_node
 
 
-def read_script(path: str) -> Script | None:
-    try:
-        if known(path) and os.path.getsize(path) <= _LONGEST_SCRIPT:
-            data = read_regular(path)
-            return None if b"\0" in data else Script(os.path.realpath(path), data)
-    except (OSError, SlotdError):
-        pass
-    return None
-
-
 class Trace:
-    """The calls of one command. `inner` gives the command that a known wrapper goes on to start."""
+    """The calls of one command. `inner` tells what a known wrapper goes on to start."""
 
-    def __init__(self, inner: Callable[[Call], list[Word] | None]) -> None:
+    def __init__(self, inner: Callable[[Call], Inner | None]) -> None:
         self.calls: list[Call] = []
         self.scripts: list[Script] = []
         self.unread: list[str] = []
@@ -106,13 +68,14 @@ class Trace:
         child = Scope(env, set(env), scope.cwd, texts, blind=scope.blind)
         if launch.inline and known(texts[0]):
             child.arguments = texts[1:] or [lead.text]
-            self._enter(Script(None, os.fsencode(texts[0])), child)
+            self._enter(Script(None, encoded(texts[0])), child)
             return
         manner = self._manner | ({"blind"} if scope.blind else set())
         call = Call(words, lead, dict(env), self._script, scope.cwd, manner)
         if (inner := self._inner(call)) is not None:
             self.calls.append(call)
-            self._start(inner, child)
+            with self._within(self._script, *inner.manner):
+                self._start(inner.words, child)
             return
         interpreted = launch.start < launch.program
         by_shell = interpreted and bool(SHELL.fullmatch(program_name(lead.text)))
@@ -135,7 +98,7 @@ class Trace:
     def _enter(self, script: Script, scope: Scope, *manner: str) -> None:
         self.scripts.append(script)
         root = _parse(script.data)
-        self.complete &= not root.has_error or "sourced" in manner
+        self.complete &= not root.has_error or "sourced" in manner or "wrapped" in self._manner
         with self._within(script, *manner, deeper=1):
             self._walk(root, scope)
 
@@ -177,10 +140,18 @@ class Trace:
                 self._if(node, [c for c in node.children if c.type.endswith("_clause")], scope)
             case "case_statement":
                 self._case(node, scope)
-            case "subshell" | "pipeline" | "command_substitution" | "process_substitution":
+            case "subshell":
+                self._sequence(node.children, scope.copy())
+            case "pipeline" | "command_substitution" | "process_substitution":
                 shared = scope.copy()
-                for child in node.named_children:
-                    self._sequence([child], scope.copy() if node.type == "pipeline" else shared)
+                with self._within(self._script, "redirected"):
+                    for child in node.named_children:
+                        self._sequence([child], scope.copy() if node.type == "pipeline" else shared)
+            case "redirected_statement" if any(_TO_FILE.match(text_of(c)) for c in node.children):
+                if text_of(node.children[0]) == "exec":
+                    self._manner |= {"redirected"}
+                with self._within(self._script, "redirected"):
+                    return self._sequence(node.children, scope)
             case kind if kind in _LOOPS:
                 self._loop(node, scope)
             case "negated_command":
@@ -191,6 +162,12 @@ class Trace:
 
     def _assign(self, node: Node, scope: Scope) -> str:
         name, value = text_of(node.children[0]), node.child_by_field_name("value")
+        if "[" in name:
+            scope.assign(name.partition("[")[0] + "[@]", UNKNOWN)
+            return name
+        if value and value.type == "array":
+            scope.assign(name, UNKNOWN)
+            name += "[@]"
         before = (scope.lookup(name) or "") if node.children[1].type == "+=" else ""
         if value:
             self._walk(value, scope)

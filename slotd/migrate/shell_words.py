@@ -1,15 +1,20 @@
 """What a shell word expands to, as far as that can be known without running anything."""
 
-import math
 import os
 import re
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from operator import add, mul, sub
 from typing import Literal
 
 from tree_sitter import Node
 
+from slotd.migrate.found import decoded
+
 UNKNOWN = "\0"  # stands for any part of a value that only running the script would tell
+ITEM_END = "\1"  # an array is kept as the variable NAME[@], with this after each item
 _LONGEST_VALUE = 10_000
+_ARITHMETIC = {"+": add, "-": sub, "*": mul}
 _BARE = ("word", "number", "extglob_pattern", "test_operator", "variable_name")
 _OPERATION = re.compile(r"\$\{?(\w+|[@*#])(?:\[0\])?(?:(:?[-=?+]|##?|%%?)(.*))?\}?", re.DOTALL)
 
@@ -19,7 +24,7 @@ def known(value: str | None) -> bool:
 
 
 def text_of(node: Node | None) -> str:
-    return os.fsdecode(node.text or b"") if node else ""
+    return decoded(node.text or b"") if node else ""
 
 
 @dataclass(slots=True)
@@ -123,18 +128,35 @@ def _substitution(node: Node, scope: Scope) -> str:
                 output = os.path.dirname(path) or "."
             case ["basename", path] if known(path):
                 output = os.path.basename(path)
-            case ["realpath" | "readlink", path] if known(scope.path(path)):
+            case ["which", name] | ["command", "-v", name]:
+                output = f"{UNKNOWN}/{name}"
+            case ["realpath" | "readlink", path] if os.path.exists(scope.path(path)):
                 output = os.path.realpath(scope.path(path))
             case _:
                 return UNKNOWN
     return output
 
 
+def _integer(node: Node, scope: Scope) -> int | None:
+    """The value of a sum or a product, as scripts derive one timeout from another."""
+    match node.type, node.children:
+        case "arithmetic_expansion" | "parenthesized_expression", [_, inner, _]:
+            return _integer(inner, scope)
+        case "binary_expression", [left, operator, right] if operator.type in _ARITHMETIC:
+            first, second = _integer(left, scope), _integer(right, scope)
+            if first is None or second is None:
+                return None
+            return int(_ARITHMETIC[operator.type](first, second))
+    is_name = node.type in ("variable_name", "word")
+    value = scope.lookup(text_of(node)) if is_name else expand(node, scope)
+    return int(value) if value and re.fullmatch(r"0|[1-9][0-9]{0,8}", value) else None
+
+
 def _double_quoted(node: Node, scope: Scope) -> str:
     source, pieces, position = node.text or b"", [], 1
 
     def plain(end: int) -> str:
-        text = os.fsdecode(source[position:end]).replace("\\\n", "")
+        text = decoded(source[position:end]).replace("\\\n", "")
         return re.sub(r'\\([$`"\\])', r"\1", text)
 
     for child in node.named_children:
@@ -164,8 +186,11 @@ def expand(node: Node | None, scope: Scope) -> str:
             value = _parameter(node, scope)
         case "command_substitution":
             value = _substitution(node, scope)
-        case "arithmetic_expansion" if re.fullmatch(r"\$\(\([\d *]{1,30}\)\)", text_of(node)):
-            value = str(math.prod(map(int, re.findall(r"\d+", text_of(node)))))
+        case "arithmetic_expansion" if node.child_count == 3 and len(text_of(node)) < 200:
+            value = UNKNOWN if (number := _integer(node, scope)) is None else str(number)
+        case "array":
+            items = (child for child in node.named_children if child.type != "comment")
+            value = "".join(text + ITEM_END for item in items for text in fields(item, scope))
         case _:
             value = UNKNOWN if node.is_named else text_of(node)
     return value if len(value) <= _LONGEST_VALUE else UNKNOWN
@@ -175,6 +200,9 @@ def fields(node: Node, scope: Scope) -> list[str]:
     """The arguments that one word of a command becomes."""
     if text_of(node).strip('"') in ("$@", "${@}"):
         return scope.arguments[1:]
+    if array := re.fullmatch(r'"\$\{(\w+\[@\])\}"', text_of(node)):
+        *items, rest = scope.variables.get(array[1], UNKNOWN).split(ITEM_END)
+        return [*items, rest] if rest else items
     value = expand(node, scope)
     return value.split() if node.type in ("simple_expansion", "expansion") else [value]
 
@@ -183,13 +211,16 @@ def verdict(test: Node, scope: Scope) -> bool | None:
     """The result of a simple `[ … ]`, or None if it cannot be known."""
     parts = test.named_children[0].children if len(test.named_children) == 1 else []
     words = [expand(part, scope) for part in parts]
-    if not all(map(known, words)) or any(re.search(r"[*?\[]", word) for word in words):
+    if not all(map(known, words)):
         return None
     match words:
         case ["-z" | "-n" as operator, value]:
             return bool(value) == (operator == "-n")
-        case ["-f" | "-r" | "-s", path] if os.path.isfile(scope.path(path)):
+        case ["-e" | "-f" | "-r" | "-s" | "-x", path] if os.path.isfile(scope.path(path)):
             return True
         case [left, "=" | "==" | "!=" as operator, right]:
-            return (left == right) == (operator != "!=")
+            if not re.search(r"[*?\[(]", right):
+                return (left == right) == (operator != "!=")
+            if test.children[0].type == "[[" and re.fullmatch(r"[\w.*?-]+", text_of(parts[2])):
+                return fnmatchcase(left, right) == (operator != "!=")
     return None

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from slotd.config.values import NONE_WORDS
 from slotd.migrate import wrappers
-from slotd.migrate.found import Original, Settings, duration, job_name
+from slotd.migrate.calls import Call
+from slotd.migrate.found import PLACEHOLDER, Original, Settings, decoded, duration, job_name
 from slotd.migrate.launchers import launch_of
-from slotd.migrate.shell import Call, Trace
+from slotd.migrate.shell import Trace
 from slotd.migrate.shell_words import known
 from slotd.migrate.wrappers import CATCH_UP, QUOTA_GUARD, SLOT_WRAPPER, Edit, SlotCall
 from slotd.text import listing
@@ -37,7 +38,7 @@ class Unwrapping:
         while self._peel(original):
             pass
         trace = _trace(original)
-        calls = [call for call in trace.calls if call.name in (SLOT_WRAPPER, QUOTA_GUARD)]
+        calls = wrappers.old_calls(trace)
         if [call.name for call in _work(trace)] == [CATCH_UP]:
             original.retired = True
         if any(call.name == QUOTA_GUARD for call in calls):
@@ -112,7 +113,8 @@ class Unwrapping:
             self._take_slot(original, slot_calls)
         others = [call.name if known(call.name) else "a command" for call in _work(trace)]
         others.remove(SLOT_WRAPPER)
-        if trace.complete and not others and not calls[0].manner and "slot" in original.job:
+        plain = calls[0].manner <= {"redirected"}
+        if trace.complete and not others and plain and "slot" in original.job:
             original.job["timeout"] = _timeout(first)
             return
         besides = f"also runs {listing(dict.fromkeys(others), 3)}" if others else "may do more"
@@ -129,17 +131,13 @@ class Unwrapping:
             edit = wrappers.edit_for(call)
             if edit and edit.script.path:
                 self.edits.add(edit)
-            elif edit and os.fsdecode(edit.script.data) in original.argv:
+            elif edit and decoded(edit.script.data) in original.argv:
                 inline.add(edit)
             else:
                 place = f" in {call.script.path}" if call.script and call.script.path else ""
-                instead = "`slotctl exec`" if call.name == SLOT_WRAPPER else "the bare command"
-                original.notes.append(
-                    f"{call.name} is kept{place}, as its arguments cannot be told apart with "
-                    f"certainty; replace it with {instead} yourself"
-                )
+                original.notes.append(f"{call.name} is kept{place}, as {_why_kept(call)}")
         for script in {edit.script for edit in inline}:
-            old, new = os.fsdecode(script.data), os.fsdecode(wrappers.edited(script, inline))
+            old, new = decoded(script.data), decoded(wrappers.edited(script, inline))
             run = original.job["run"]
             original.job["run"] = new if run == old else [new if w == old else w for w in run]
 
@@ -160,13 +158,25 @@ def _trace(original: Original) -> Trace:
     return wrappers.trace(original.argv, original.env, original.job.get("cwd", "~"))
 
 
+def _why_kept(call: Call) -> str:
+    if wrappers.hides_limit(call):
+        return (
+            "its output is redirected, where slotd would see no limit; drop both (the job has a "
+            f"log), or put `slotctl exec LABEL --quota {QUOTA} --` in its place"
+        )
+    instead = "`slotctl exec`" if call.name == SLOT_WRAPPER else "the bare command"
+    return f"its words cannot be told apart with certainty; replace it with {instead} yourself"
+
+
 def _work(trace: Trace) -> list[Call]:
     return [
         call
         for call in trace.calls
         if call.name == SLOT_WRAPPER
         or not (
-            call.name == QUOTA_GUARD or "sourced" in call.manner or _INSTANT.fullmatch(call.name)
+            call.name == QUOTA_GUARD
+            or call.manner & {"sourced", "wrapped"}
+            or _INSTANT.fullmatch(call.name)
         )
     ]
 
@@ -181,15 +191,13 @@ def _timeout(call: SlotCall) -> str:
 
 
 def _note_unseen(original: Original, trace: Trace) -> None:
-    mention = re.compile(rf"^[^#\n]*?({SLOT_WRAPPER}|{QUOTA_GUARD})".encode(), re.MULTILINE)
-    edited = any(call.name == "slotctl" for call in trace.calls)
-    for script in [] if edited else dict.fromkeys(trace.scripts):
-        if found := mention.search(script.data):
-            original.notes.append(
-                f"{script.path or 'its command'} mentions {found[1].decode()}, but no call of it "
-                "could be followed; it is kept as it is"
-            )
-    original.notes += [f"the script {path} is missing or cannot be read" for path in trace.unread]
+    for path, name in wrappers.mentions(trace, original.argv).items():
+        original.notes.append(
+            f"{path or 'its command'} mentions {name}, but no call of it could be followed; "
+            "it is kept as it is"
+        )
+    unread = (path for path in trace.unread if not PLACEHOLDER.search(path))
+    original.notes += [f"the script {path} is missing or cannot be read" for path in unread]
 
 
 def _lowest(what: str, values: set[int], notes: list[str]) -> int:

@@ -8,9 +8,10 @@ from difflib import unified_diff
 from typing import NamedTuple
 
 from slotd.host.service import own_command
-from slotd.migrate.found import program_name
+from slotd.migrate.calls import Call, Inner, Script, Word, read_script
+from slotd.migrate.found import decoded, encoded, program_name
 from slotd.migrate.launchers import INTERPRETER
-from slotd.migrate.shell import Call, Script, Trace, Word, read_script
+from slotd.migrate.shell import Trace
 from slotd.migrate.shell_words import UNKNOWN, known
 
 SLOT_WRAPPER = "browser-slot.sh"
@@ -19,6 +20,7 @@ CATCH_UP = "quota-catchup.py"
 
 _DEFAULTS = {"MAX": "6", "RESERVE": "1", "RESERVED_GROUPS": "post", "TIMEOUT_SEC": "900"}
 _OPTIONS = {"--group": "GROUP", "--group-max": "GROUP_MAX"}
+_MENTION = re.compile(rf"^[^#\n]*?({SLOT_WRAPPER}|{QUOTA_GUARD})".encode(), re.MULTILINE)
 _OWN_DEFAULT = re.compile(r'^[^#\n]*\$\{BROWSER_SLOT_(\w+):?[-=]((?:\$\{HOME\}|[^}"\n])*)\}', re.M)
 
 
@@ -47,7 +49,7 @@ def _wrapper_defaults(call: Call) -> dict[str, str]:
     """The defaults in the user's own copy of the wrapper, which they may have changed."""
     script = read_script(os.path.join(call.cwd, call.words[0].text))
     home = call.env.get("HOME", UNKNOWN)
-    found = _OWN_DEFAULT.findall(os.fsdecode(script.data)) if script else []
+    found = _OWN_DEFAULT.findall(decoded(script.data)) if script else []
     values = {name: re.sub(r"\$HOME|\$\{HOME\}", lambda _: home, value) for name, value in found}
     return {name: value for name, value in values.items() if value and "$" not in value}
 
@@ -89,26 +91,41 @@ def _is_program(text: str) -> bool:
 def guarded_command(call: Call) -> list[Word] | None:
     """The command behind the guard, if no reading of the guard's unknown options could differ."""
     words = call.words[1:]
+    while words and re.match(r"--[\w-]+=", words[0].text):
+        words = words[1:]
     texts = [word.text for word in words]
     if texts and _is_program(texts[0]):
         return words
     if "--" not in texts[:-1]:
         return None
-    own = texts[: texts.index("--")]
+    end = texts.index("--")
+    leads_to_program = _is_program(texts[end + 1])
     # The `--` may be the command's own, if a command can have begun before it.
-    bare = [i for i, text in enumerate(own) if text[:1] != "-" and (not i or own[i - 1][:1] != "-")]
-    if any(map(_is_program, own)) or (
-        bare and (bare != [0] or not _is_program(texts[len(own) + 1]))
-    ):
-        return None
-    return words[len(own) + 1 :]
+    for index, text in enumerate(texts[:end]):
+        if text.startswith("-"):
+            continue
+        is_value = index > 0 and texts[index - 1].startswith("-")
+        if _is_program(text):
+            # As in `--name claude --` and `--label brief.sh --`.
+            is_name = "/" not in text and (text == "claude" or text.endswith((".sh", ".py")))
+            if not (is_value and is_name and leads_to_program):
+                return None
+        elif not is_value and (index or not leads_to_program):
+            return None
+    return words[end + 1 :]
 
 
-def _inner(call: Call) -> list[Word] | None:
+def _inner(call: Call) -> Inner | None:
     if call.name == QUOTA_GUARD:
         starts = (i for i, word in enumerate(call.words) if i and _is_program(word.text))
-        return guarded_command(call) or call.words[next(starts, len(call.words)) :]
-    return [] if call.name in (SLOT_WRAPPER, CATCH_UP) else None
+        return Inner(guarded_command(call) or call.words[next(starts, len(call.words)) :])
+    if call.name == SLOT_WRAPPER:
+        return Inner(found.command if (found := slot_call(call)) else [], ("wrapped",))
+    if call.name == "slotctl":
+        texts = [word.text for word in call.words]
+        if texts[1:2] == ["exec"] and "--" in texts:
+            return Inner(call.words[texts.index("--") + 1 :], ("wrapped",))
+    return Inner([]) if call.name == CATCH_UP else None
 
 
 def trace(argv: list[str], env: dict[str, str], cwd: str) -> Trace:
@@ -117,14 +134,26 @@ def trace(argv: list[str], env: dict[str, str], cwd: str) -> Trace:
     return found
 
 
-def old_calls(argv: list[str], env: dict[str, str], cwd: str) -> list[Call]:
-    """The calls of the slot wrapper or the guard that a command still makes."""
-    return [c for c in trace(argv, env, cwd).calls if c.name in (SLOT_WRAPPER, QUOTA_GUARD)]
+def old_calls(found: Trace) -> list[Call]:
+    return [call for call in found.calls if call.name in (SLOT_WRAPPER, QUOTA_GUARD)]
+
+
+def mentions(found: Trace, argv: list[str]) -> dict[str | None, str]:
+    """Where no call can be followed: the wrapper that each script, or the command, names."""
+    if any(call.name in (SLOT_WRAPPER, QUOTA_GUARD, CATCH_UP, "slotctl") for call in found.calls):
+        return {}
+    scripts = [Script(None, encoded("\n".join(argv))), *found.scripts]
+    return {s.path: name[1].decode() for s in scripts if (name := _MENTION.search(s.data))}
+
+
+def hides_limit(call: Call) -> bool:
+    """Whether only the guard can see a limit message, as the output never reaches slotd."""
+    return call.name == QUOTA_GUARD and "redirected" in call.manner
 
 
 def edit_for(call: Call) -> Edit | None:
     """The change to a script that replaces this call, where one is certain."""
-    if not (call.script and call.lead.span):
+    if not (call.script and call.lead.span) or hides_limit(call):
         return None
     if call.name == QUOTA_GUARD:
         command = guarded_command(call)
@@ -134,7 +163,7 @@ def edit_for(call: Call) -> Edit | None:
         until = call.words[0].span[1] if call.words[0].span and slot_call(call) else None
         # By its full path, as a job has launchd's or cron's PATH.
         text = shlex.join([*own_command("slotctl", "slotd.cli.main"), "exec"])
-    return Edit(call.script, call.lead.span[0], until, os.fsencode(text)) if until else None
+    return Edit(call.script, call.lead.span[0], until, encoded(text)) if until else None
 
 
 def edited(script: Script, edits: set[Edit]) -> bytes:
@@ -149,8 +178,7 @@ def patch(edits: set[Edit]) -> str:
     lines = []
     for script in sorted({edit.script for edit in edits}):
         old, new = (
-            re.findall(r".*\n|.+", os.fsdecode(data))
-            for data in (script.data, edited(script, edits))
+            re.findall(r".*\n|.+", decoded(data)) for data in (script.data, edited(script, edits))
         )
         name = f"{script.path}\t" if " " in str(script.path) else str(script.path)
         for line in unified_diff(old, new, name, name, n=0):

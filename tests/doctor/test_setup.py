@@ -85,6 +85,13 @@ def test_a_script_that_still_calls_the_wrapper_is_named_until_it_is_edited(mac):
     assert doctor(mac, "wrappers") == [("ok", "no script calls an old wrapper")]
 
 
+def test_a_call_that_cannot_be_followed_is_not_called_clean(mac):
+    (mac.home / "x.py").write_text('subprocess.run(["browser-slot.sh", "a", "--", "b"])\n')
+    mac.write_jobs("jobs: {a: {run: [python3, x.py]}}")
+    ((level, message, _),) = doctor(mac, "wrappers")
+    assert (level, "x.py may still call browser-slot.sh" in message) == ("warning", True)
+
+
 def test_a_failing_launchctl_leaves_the_other_checks_standing(mac):
     mac.write_jobs("jobs: {a: {run: x}}")
     mac.set(fail={"launchctl list": 125})

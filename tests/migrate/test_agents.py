@@ -132,6 +132,8 @@ def test_comment_marks_inside_cdata_are_text(machine, tmp_path):
     ("keys", "reason"),
     [
         ({"KeepAlive": True, **HOURLY}, "KeepAlive"),
+        ({"Label": "local.slotd", "KeepAlive": True}, "slotd's own agent"),
+        ({"StartInterval": "{{SECONDS}}"}, "unfilled template"),
         ({"OnDemand": False, **HOURLY}, "OnDemand"),
         ({"WatchPaths": ["/x"], **HOURLY}, "WatchPaths"),
         ({"Sockets": {"a": {}}}, "Sockets"),
@@ -230,3 +232,8 @@ def test_a_missing_path_fails_after_the_rest_is_printed(machine):
     assert result.code == 1
     assert "/nowhere.plist does not exist" in result.err
     assert "  a:\n" in result.out
+
+
+def test_a_crontab_given_as_a_plist_is_pointed_to_its_option(machine):
+    (machine.home / "tab").write_text("@daily a < b\n")
+    assert "--crontab" in machine.slotctl("import", machine.home / "tab").err

@@ -1,3 +1,4 @@
+import os
 import random
 import subprocess
 from datetime import UTC, datetime, timedelta
@@ -12,6 +13,7 @@ from slotd.migrate.gather import gather
 from slotd.migrate.notes import report
 from slotd.process.environment import own_variables
 from tests.migrate.oracle import cron_fires, due_times
+from tests.support.commands import BIN
 
 
 def imported(text):
@@ -42,6 +44,18 @@ def test_variables_apply_from_their_line_on_and_never_expand():
         "HOME": "/srv",
         "E": "",
     }
+
+
+def test_carriage_returns_and_trailing_spaces_read_like_a_clean_file():
+    jobs, _ = imported("# mine\r@daily a \t\r@daily b\\ \r")
+    assert [job.command.argv[-1] for job in jobs] == ["a", "b\\ "]
+
+
+def test_text_is_utf8_whatever_the_locale():
+    env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    argv, line = [f"{BIN}/slotctl", "import", "--crontab", "-"], "@daily /é.sh".encode()
+    done = subprocess.run(argv, input=line, env=env, capture_output=True, check=True)
+    assert "run: /é.sh\n" in done.stdout.decode()
 
 
 def test_reboot_waits_for_the_next_boot_and_battery_is_a_condition():

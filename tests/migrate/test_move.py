@@ -4,6 +4,7 @@ import time
 import pytest
 
 from slotd.config.load import load_plan
+from slotd.host import launchd
 from slotd.migrate import handover
 from slotd.migrate.handover import avoid_turn_of_minute
 from slotd.migrate.journal import locked
@@ -75,6 +76,20 @@ def test_the_tools_are_found_through_the_path(machine):
     assert undo(machine).code == 0
     assert (still_firing(machine), machine["crontab"]) == ({"a", "backup", "tunnel"}, CRONTAB)
     assert jobs(machine) == {}
+
+
+def test_a_run_is_spared_when_only_list_shows_it(mac, monkeypatch):
+    launchctl = launchd._launchctl
+
+    def opaque(*words):
+        done = launchctl(*words)
+        done.stdout = "" if words[0] == "print" else done.stdout
+        return done
+
+    monkeypatch.setattr(launchd, "_launchctl", opaque)
+    mac.set(runs_at_disable=["b"])
+    assert apply(mac).code == 1
+    assert (mac["killed"], jobs(mac).keys()) == ([], MOVED - {"b"})
 
 
 class PowerCut(BaseException):

@@ -121,7 +121,8 @@ def assert_breaker_holds(home):
 def test_the_guide_moves_the_script_set_up_whole_and_back(machine):
     set_up(machine)
     home, labels = machine.home, set(machine["services"])
-    install, preview, move, edit, go_back = re.findall(r"```sh\n(.*?)```", GUIDE.read_text(), re.S)
+    steps = re.findall(r"```sh\n(.*?)```", GUIDE.read_text(), re.S)
+    install, preview, move, edit, doctor, go_back = steps
     try:
         for block in (install, preview, move):
             follow(machine, block)
@@ -134,6 +135,7 @@ def test_the_guide_moves_the_script_set_up_whole_and_back(machine):
         assert run_to_end("feed0") == "skipped"
 
         follow(machine, edit)
+        follow(machine, doctor)
         (home / "tools/browser-slot.sh").unlink()
         assert_caps_and_post_lane_hold(home)
         assert_breaker_holds(home)

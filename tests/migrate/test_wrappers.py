@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from slotd.config.load import parse_plan
-from slotd.migrate.wrappers import old_calls
+from slotd.migrate.wrappers import old_calls, trace
 from tests.support.commands import BIN
 
 EXEC = f"{BIN}/slotctl exec"
@@ -49,6 +49,12 @@ def wrapped(machine):
         f'[ "$1" != post ] && exec {CALL}\nbrowser-slot.sh p --group post -- x',
         f'unused() {{ browser-slot.sh p --group post -- x; }}\nmain() {{\n  {CALL}\n}}\nmain "$@"',
         f"# browser-slot.sh p --group post -- x\necho 'browser-slot.sh p -- x'\nout=$({CALL})",
+        'A=(--group engage) # g\nA+=(--group-max 3)\nbrowser-slot.sh "$1" "${A[@]}" -- x',
+        f"command -v flock >/dev/null\ncommand {CALL}",
+        'W=$(command -v browser-slot.sh)\n"$W" a --group engage --group-max 3 -- x',
+        f'if [ -x "$0" ]; then {CALL}; else python3 x.py; fi',
+        f'if [[ "$1" == post* ]]; then exec browser-slot.sh p --group post -- x; fi\n{CALL}',
+        f"T=390\nBROWSER_SLOT_TIMEOUT_SEC=$(( (T + ${{U:-70}} - 10) * 2 )) {CALL}",
     ],
 )
 def test_the_wrappers_arguments_become_the_jobs(wrapped, script):
@@ -145,11 +151,11 @@ def test_a_script_is_read_and_never_run(wrapped, private_home):
 def test_the_patch_applies_and_leaves_no_old_call(wrapped, machine):
     result = wrapped('exec /bin/bash "$D/browser-slot.sh" é \\\n  --group g -- x')
     argv = list(result.job.command.argv)
-    assert len(old_calls(argv, {}, "/")) == 1
+    assert len(old_calls(trace(argv, {}, "/"))) == 1
     patch = machine.slotctl("import", machine.agents, "--edits").out
     subprocess.run(["/usr/bin/patch", "-d", "/", "-p1"], input=patch.encode(), check=True)
     assert result.file.read_text() == f"#!/bin/bash\nexec {EXEC} é \\\n  --group g -- x\n"
-    assert old_calls(argv, {}, "/") == []
+    assert old_calls(trace(argv, {}, "/")) == []
 
 
 def test_a_wrapper_in_the_arguments_is_taken_off(wrapped):
@@ -171,6 +177,10 @@ def test_a_call_in_the_jobs_own_text_is_edited_in_place(wrapped):
         (["--job", "a", "--quiet", "--"], ["brief"], True),
         (["brief", "--"], ["/bin/bash", "x.sh"], True),
         ([], ["/bin/bash", "x.sh", "--", "y"], True),
+        (["--job=a"], ["/bin/bash", "x.sh"], True),
+        (["--name", "claude", "--label", "x.sh", "--"], ["claude", "-p", "x"], True),
+        (["--quiet"], ["claude", "--", "hello"], False),
+        (["--quiet"], ["/bin/bash", "--", "x.sh"], False),
         (["--job", "a"], ["claude", "-p", "x"], False),
         (["--quiet"], ["npm", "run", "--", "x"], False),
         ([], ["mytool", "--", "x"], False),
@@ -184,6 +194,27 @@ def test_the_guard_is_taken_off_only_where_that_is_certain(wrapped, own, command
     assert (job.quota, job.max_late) == ("claude", "today")
     assert (job.limits.timeout, job.slot) == (None, False)
     assert result.plan.quotas["claude"].preset == "claude"
+
+
+def test_a_guard_behind_the_wrapper_is_found_before_and_after_the_wrappers_edit(wrapped):
+    for front in ("browser-slot.sh", EXEC):
+        result = wrapped(f"{front} a --group g -- {' '.join(GUARD)} -- claude -p x")
+        assert (result.job.quota, result.job.max_late) == ("claude", "today")
+        assert f"\n+{EXEC} a --group g -- claude -p x\n" in result.err
+
+
+@pytest.mark.parametrize("script", ["{} >>log 2>&1", "out=$({})", "exec &>log\n{}", "{} | mail me"])
+def test_a_guard_stays_where_slotd_would_not_see_the_limit(wrapped, script):
+    result = wrapped(script.format(f"{' '.join(GUARD)} -- claude"))
+    assert result.job.quota == "claude"
+    assert "its output is redirected" in result.err
+    assert "@@" not in result.err
+
+
+def test_a_guard_behind_a_launcher_is_taken_off_or_noted(wrapped):
+    job = wrapped(argv=["uv", "run", GUARD[1], "--", "claude"]).job
+    assert (job.command.argv, job.quota) == (("uv", "run", "claude"), "claude")
+    assert "its command mentions claude-quota" in wrapped(argv=["flock", "x", *GUARD, "y"]).err
 
 
 def test_the_catch_up_job_is_no_longer_needed(wrapped):
