@@ -51,7 +51,7 @@ def command_parser(name: str) -> argparse.ArgumentParser:
     return parser
 
 
-def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+def parse_command(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
     if parser.get_default("verbatim") is None:
         return parser.parse_args(words)
     # The command after `--` is kept from argparse, which would drop a `--` of its own.
@@ -71,7 +71,7 @@ def _overview() -> str:
 def _dispatch(words: list[str]) -> int:
     name = words[0] if words else ""
     if name in COMMANDS:
-        args = _parse(command_parser(name), words[1:])
+        args = parse_command(command_parser(name), words[1:])
         return int(args.command(args))
     if name in ("-h", "--help", "help"):
         print(_overview())

@@ -32,6 +32,7 @@ from slotd.daemon.server import Server
 from slotd.errors import SlotdError
 from slotd.host import power, system
 from slotd.host.clocks import read_clocks
+from slotd.host.files import trim_log
 from slotd.host.zone import system_zone
 from slotd.store.store import StorageError, Store
 
@@ -266,6 +267,7 @@ class Daemon:
             self._housekeeping_at = self._clocks.awake + HOUSEKEEPING_GAP
             self.store.staged.drop_before = now - self.core.book.plan.retention.history
             self.runner.supervisor.release_strays()
+            trim_log(self.home.daemon_log)
             with contextlib.suppress(OSError):
                 self.home.create()
 

@@ -8,6 +8,7 @@ import sys
 from slotd import paths
 from slotd.daemon.lock import HomeLock
 from slotd.errors import SlotdError
+from slotd.host.files import trim_log
 
 
 def main() -> int:
@@ -25,6 +26,7 @@ def main() -> int:
     logging.raiseExceptions = False  # a full disk must not turn each message into a traceback
     try:
         lock = HomeLock(paths.Home())
+        trim_log(lock.home.daemon_log)
         lock.take()
         # Start-up makes many objects and no garbage, so collecting would only slow it.
         gc.disable()
