@@ -47,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     terms = _terms(args)
+    _fill_closed_streams()
     channel, keepers_end = socket.socketpair()
     # The keeper is this process's child, so the command inherits all that a child would.
     if (keeper := os.fork()) == 0:
@@ -66,6 +67,13 @@ def run(args: argparse.Namespace) -> int:
     return _exit_code(guest, report)
 
 
+def _fill_closed_streams() -> None:
+    """Or the keeper's channel would take the number of one, and be used as that stream."""
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(spare, True)
+    os.close(spare)
+
+
 def _terms(args: argparse.Namespace) -> dict[str, Any]:
     def seconds(name: str, default: str) -> float:
         return options.duration(name, os.environ.get(name) or default)
@@ -73,17 +81,22 @@ def _terms(args: argparse.Namespace) -> dict[str, Any]:
     group_max = args.group_max or os.environ.get("BROWSER_SLOT_GROUP_MAX") or "0"
     if not group_max.isdecimal() or len(group_max) > 9:
         raise SlotdError(f"the group's max must be a whole number, not '{group_max}'")
-    if not 0 < len(args.label) <= 200 or not args.label.isprintable():
-        raise SlotdError("a label is 1 to 200 printable characters")
+    group = args.group or os.environ.get("BROWSER_SLOT_GROUP")
     return {
-        "label": "_".join(args.label.split(" ")),  # slot.log is split at spaces
-        "group": args.group or os.environ.get("BROWSER_SLOT_GROUP") or None,
+        "label": _word("label", args.label),
+        "group": _word("group", group) if group else None,
         "group_max": int(group_max) or None,
         "quota": args.quota,
         "wait": seconds("BROWSER_SLOT_WAIT_SEC", "600"),
         "timeout": seconds("BROWSER_SLOT_TIMEOUT_SEC", "900") or None,
         "host": options.surrounding_run(),
     }
+
+
+def _word(kind: str, text: str) -> str:
+    if not 0 < len(text) <= 200 or not text.isprintable():
+        raise SlotdError(f"a {kind} is 1 to 200 printable characters")
+    return text.replace(" ", "_")  # slot.log is split at spaces
 
 
 def _borrow(terms: dict[str, Any]) -> Record:
@@ -109,10 +122,13 @@ def _run_command(channel: socket.socket, argv: list[str], granted: Order) -> Rep
     order: Order = {**granted, "argv": argv, "env": env, "guest": True}
     with contextlib.suppress(OSError), channel.makefile("rb") as replies:
         channel.sendall(encode(order) + GO + b"\n")
+        on_interrupt = signal.getsignal(signal.SIGINT)
         for number in _PASSED_ON:
-            signal.signal(number, pass_on)
+            # A shell's background command ignores the interrupts meant for the foreground.
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, pass_on)
         report: Report = json.loads(replies.readline() or "{}")
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGINT, on_interrupt)
         return report
     return {}
 

@@ -34,6 +34,9 @@ def run(args: Namespace) -> int:
             chosen = history.last_started(args.job)
         if chosen is None:
             return 0
+        # What `slotctl exec` runs inside a run writes to that run's log.
+        while chosen["parent"] and (host := history.run(chosen["parent"])):
+            chosen = host
         run_id = chosen["id"]
         output = Output(run_id)
         output.copy()

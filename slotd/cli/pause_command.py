@@ -1,6 +1,5 @@
 """slotctl pause"""
 
-import time
 from argparse import ArgumentParser, Namespace
 
 from slotd.cli import options
@@ -26,20 +25,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    until = None
-    if args.length is not None:
-        until = time.time() + options.duration("--for", args.length)
-    elif args.until is not None:
-        until = options.moment("--until", args.until)
     answer = request(
         "pause",
         jobs=args.jobs,
         groups=args.group,
-        until=until,
+        until=None if args.until is None else options.moment("--until", args.until),
+        seconds=None if args.length is None else options.duration("--for", args.length),
         note=args.note,
         catch_up=args.catch_up,
     )
-    now = time.time()
+    now = answer["now"]
     for pause in answer["pauses"]:
         print(printable(pause_sentence(pause, now)))
     if answer["running"]:

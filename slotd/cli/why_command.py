@@ -36,9 +36,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     job = request("job", name=args.job)
     with History(Home()) as history:
-        finished = (run for run in history.runs(args.job, 10) if run["ended"] is not None)
-        last = next(finished, None)
-        last_started = history.last_started(args.job) if last and not last["started"] else None
+        last = _last(history, args.job, "ended")
+        last_started = _last(history, args.job, "started") if last and not last["started"] else None
     now = job["now"]
     parts = {
         "last": _past(job, last, last_started, now),
@@ -55,6 +54,12 @@ def run(args: Namespace) -> int:
             screen.add_wrapped(f"  {sentence}")
     screen.show()
     return 0
+
+
+def _last(history: History, job: str, event: str) -> Record | None:
+    """Of the job's own runs: a `slotctl exec` inside one often has the job's name as its label."""
+    test = f"job = ? AND {event} NOTNULL AND \"trigger\" != 'exec'"
+    return next(iter(history.records(f"WHERE {test} ORDER BY id DESC LIMIT 1", (job,))), None)
 
 
 def _sentence(text: str) -> str:

@@ -93,6 +93,9 @@ class Admission:
         hold = self.hold(run) or Hold(run.reason or Reason.MISSED, run.detail or "")
         self.skip(run, hold._replace(detail=f"{why}: {hold.detail}" if hold.detail else why))
 
+    def expire(self, run: Run) -> None:
+        self.give_up(run, f"not started within {span((run.expires or 0) - run.ready)}")
+
     def place(self, run: Run) -> None:
         book, job = self._book, self.job_of(run)
         run.group, run.quota, run.slot = job.group, job.quota, job.slot

@@ -6,7 +6,7 @@ from slotd.core.plan import Job
 from slotd.core.run import Hold, Reason, Run
 
 RECHECK_GAP = 30.0
-PROFILE_RECHECK_GAP = 2.0  # reading a lock file costs nothing, and its owner may quit at any time
+QUICK_RECHECK_GAP = 2.0  # for a profile in use or a full disk: looking again runs no command
 LONGEST_CHECK = 10.0
 
 
@@ -16,8 +16,8 @@ class _Answer(NamedTuple):
 
     @property
     def recheck_at(self) -> float:
-        profile = self.unmet and self.unmet.reason == Reason.PROFILE_IN_USE
-        return self.at + (PROFILE_RECHECK_GAP if profile else RECHECK_GAP)
+        quick = self.unmet and self.unmet.reason != Reason.CONDITION
+        return self.at + (QUICK_RECHECK_GAP if quick else RECHECK_GAP)
 
 
 class Conditions:
@@ -59,5 +59,5 @@ class Conditions:
             self._answers.pop(job, None)
 
     def _answer_for(self, run: Run) -> _Answer | None:
-        answer = self._answers.get(run.job)
+        answer = None if run.is_guest else self._answers.get(run.job)
         return answer if answer and answer.at >= run.ready and not run.force else None

@@ -6,8 +6,6 @@ from slotd.core.capacity import SLOTS, lane_of
 from slotd.core.plan import Job
 from slotd.core.run import Hold, Reason, Run, State, Trigger
 
-LEAST_WAIT = 0.001
-
 
 class Guests:
     def __init__(self, book: Book, admission: Admission) -> None:
@@ -18,7 +16,7 @@ class Guests:
         book, admission = self._book, self._admission
         run = Run(book.new_run_id(), job.name, book.now, book.now, Trigger.EXEC, owed=book.now)
         run.group, run.quota, run.group_max = job.group, job.quota, group_max
-        run.expires = book.now + max(wait, LEAST_WAIT)
+        run.expires = book.now + wait
         run.parent = host if host in admission.running else None
         hosts = admission.hosts_of(run)
         run.force = any(host.force for host in hosts)
@@ -31,7 +29,10 @@ class Guests:
         return run
 
     def turn_away_hopeless(self) -> None:
-        """A caller's script is waiting, so a hold that lasts is a skip at once."""
+        """A caller's script is waiting, so a hold that lasts is a skip at once.
+
+        Call after admission, so that even a guest with no time to wait has had its turn.
+        """
         admission = self._admission
         for run in self._guests(State.WAITING):
             hold = admission.hold(run)
@@ -39,6 +40,8 @@ class Guests:
             spent = hold and hold.reason == Reason.QUOTA and breaker and breaker.open
             if hold and (spent or hold.reason == Reason.PAUSED):
                 admission.skip(run, hold)
+            elif run.expires is not None and run.expires <= self._book.now:
+                admission.expire(run)
             elif hold and run.parent and self._is_deadlocked(run):
                 detail = f"{hold.detail}, and those runs are waiting for this one"
                 admission.skip(run, hold._replace(detail=detail))

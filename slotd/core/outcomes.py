@@ -86,7 +86,7 @@ class Outcomes:
             limited.detail = f"{limited.detail or 'limit reached'} (not run again: {why})"
             book.effects.not_rerun.append(limited)
         elif rerun := self._owing.next_attempt(limited, min(limited.ready, book.now)):
-            rerun.late, rerun.expires = True, limited.expires
+            rerun.late, rerun.expires, rerun.by_hand = True, limited.expires, limited.by_hand
             # A job that is limited again and again goes to the back, so the others get through.
             first_time = limited.attempt == limited.failures + 1
             rerun.owed = limited.owed if first_time else book.now

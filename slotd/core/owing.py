@@ -6,7 +6,7 @@ from slotd.core.book import Book
 from slotd.core.plan import Job
 from slotd.core.run import Hold, Reason, Run, State, Trigger
 from slotd.schedule.timetable import Firings
-from slotd.text import plural, span
+from slotd.text import plural
 
 NOTICED_LATE = 5.0
 DAY = 86400.0
@@ -76,8 +76,8 @@ class Owing:
             if last and last.on_time:
                 admission.skip(run, Hold(Reason.OVERLAP, "its last run was still going"))
                 return
-        if run.expires is not None and run.expires <= now:
-            admission.give_up(run, f"not started within {span(run.expires - run.ready)}")
+        if run.expires is not None and run.expires <= now and not run.is_guest:
+            admission.expire(run)
         else:
             admission.place(run)
 
@@ -121,7 +121,7 @@ class Owing:
             return None
         run = self._new_run(job, last.due, ready, last.trigger)
         run.attempt, run.failures = last.attempt + 1, last.failures
-        run.by_hand, run.owed = last.by_hand, ready
+        run.owed = ready
         return run
 
     def _new_run(self, job: Job, due: float, ready: float, trigger: str) -> Run:

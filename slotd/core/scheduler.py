@@ -46,6 +46,7 @@ class Scheduler:
 
         for run in memory.unfinished:
             run.overlap_at = None  # the run that it was behind may have ended since
+            run.late = run.late or (run.reason == Reason.JITTER and run.ready < now)
             self.admission.add(run)
             if run.is_guest:
                 self.admission.guests[run.id] = Job(run.job, Command((), "/"))

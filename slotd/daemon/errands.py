@@ -77,6 +77,8 @@ class Errands:
         if run is None:
             return Hold(Reason.CONDITION, "its `when` command has not been run")
         why = await self._why_not(run, job, list(job.when))
+        if why and admission.stoppage:  # nothing can start, so the command is not to blame
+            return admission.stoppage
         return Hold(Reason.CONDITION, f"its `when` command {why}") if why else None
 
     async def _why_not(self, run: Run, job: Job, argv: list[str]) -> str | None:

@@ -93,11 +93,13 @@ class Requests:
         jobs: list[str],
         groups: list[str],
         until: Seconds | None = None,
+        seconds: Seconds | None = None,
         note: Annotated[str, Field(max_length=1000)] | None = None,
         catch_up: bool = False,
     ) -> View:
         core = self._daemon.change()
         now = core.book.now
+        until = until if seconds is None else now + seconds
         if until is not None and until <= now:
             raise SlotdError("that pause would have ended already")
         pauses = [Pause(*s, now, until, note, catch_up) for s in self._subjects(jobs, groups)]
@@ -107,6 +109,7 @@ class Requests:
         dues = [(due, name) for name in paused if (due := core.agenda.next_due(name))]
         first = min(dues, default=None)
         return {
+            "now": now,
             "pauses": [views.pause_view(pause) for pause in pauses],
             "first_skipped": first if first and (until is None or first[0] < until) else None,
             "running": [name for name in core.admission.running_by_job if name in paused],

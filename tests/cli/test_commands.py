@@ -157,3 +157,10 @@ def test_resuming_a_job_under_a_wider_pause_says_so(daemon):
     done = daemon.ctl("resume", "hog")
     assert (done.returncode, "group browse is paused" in done.stderr) == (1, True)
     assert daemon.ctl("resume").stdout == "resumed group browse\n"
+
+
+def test_a_pause_for_a_time_counts_from_when_it_begins(daemon):
+    daemon.start("jobs: {}").write("jobs: {a: {run: x}}")  # the command waits for this to settle
+    assert daemon.ctl("pause", "--for", "0.5s").returncode == 0
+    pause = daemon.ask("pause", jobs=[], groups=[], seconds=60)["pauses"][0]
+    assert daemon.ask("status")["now"] + 60 >= pause["until"] >= pause["since"] + 60

@@ -115,3 +115,26 @@ def test_with_a_quota_it_trips_and_obeys_it_though_the_output_goes_to_a_file(dae
     shell = {"shell": True, "env": os.environ | daemon.env, "cwd": daemon.folder, "timeout": 60}
     assert [subprocess.run(call, **shell).returncode for _ in range(2)] == [1, 0]
     assert daemon.written("out").startswith("You have hit your limit\nSKIP: x: quota")
+
+
+def test_closed_streams_do_not_spoil_its_exit_code(daemon):
+    call = "slotctl exec x --quota claude -- sh -c 'cat; echo oops >&2; exit 4' <&- 2>&-"
+    done = subprocess.run(call, shell=True, env=os.environ | daemon.start(EMPTY).env, timeout=60)
+    assert done.returncode == 4
+
+
+def test_an_interrupt_that_the_caller_ignores_is_not_passed_on(daemon):
+    # The command hears of the second signal after the first, if it hears of both.
+    script = """trap 'exit 5' WINCH; echo > "$WORK/x"; while :; do sleep 0.05; done"""
+    words = ["sh", "-c", "trap '' INT; exec slotctl exec x -- sh -c \"$0\"", script]
+    with subprocess.Popen(words, env=os.environ | daemon.start(EMPTY).env) as caller:
+        daemon.written("x")
+        caller.send_signal(signal.SIGINT)
+        caller.send_signal(signal.SIGWINCH)
+        assert caller.wait(30) == 5
+
+
+def test_logs_and_why_tell_of_the_job_not_of_an_exec_with_its_name(daemon):
+    daemon.start({"jobs": {"a": {"run": "slotctl exec a -- echo inside; exit 3"}}}).run("a")
+    assert daemon.ctl("logs", "a").stdout == "inside\n"
+    assert "failed with exit code 3" in daemon.json("why", "a")["last"][0]

@@ -172,3 +172,13 @@ def test_force_ignores_a_pause_but_not_a_cap():
     world = World("slots: 1\njobs: {a: {run: x}, b: {run: x}, c: {run: x}}").pause()
     runs = [world.run("a"), world.run("b", force=True), world.run("c", force=True)]
     assert [run.reason or run.state for run in runs] == ["paused", "running", "global-limit"]
+
+
+def test_a_firing_supersedes_the_waiting_retry_of_a_run_by_hand():
+    world = World(
+        "jobs: {a: {run: x, at: 1:00, retries: 1, retry_delay: 3h}}",
+        behave=lambda run: (1, "failed" if run.id == 1 else "ok"),
+    )
+    world.run("a")
+    assert world.until(at("4:00")).story("a") == ["failed", ("skipped", "retry"), "ok"]
+    assert world.starts()[-1] == at("1:00")

@@ -1,4 +1,5 @@
 from slotd.core.plan import Command, Job
+from slotd.core.run import Hold
 from tests.support.world import World
 
 PLAN = """
@@ -91,3 +92,22 @@ def test_a_pause_or_an_open_quota_is_a_skip_but_a_running_job_may_finish():
     world.pause()
     assert (ask(world, "two").state, world.runs("two")[0].reason) == ("skipped", "paused")
     assert ask(world, "three", host).state == "running"
+
+
+def test_with_no_time_to_wait_it_still_gets_a_free_slot_from_a_slow_daemon():
+    world = new_world()
+    guests = [world.core.ask_as_guest(Job(label, Command((), "/")), 0) for label in "xyz"]
+    world.set_clock(world.now + 0.5)
+    assert [run.reason or run.state for run in guests] == ["running", "running", "global-limit"]
+    assert guests[2].state == "skipped"
+
+
+def test_it_neither_shares_nor_answers_the_conditions_of_a_job_with_its_name():
+    world = World(
+        "slots: 1\njobs: {hog: {run: x}, a: {run: x, when: y, slot: false}}",
+        behave=lambda run: None,
+    )
+    world.unmet = lambda job: Hold("condition", "not yet") if job.when else None
+    hog, guest, owed = world.run("hog"), ask(world, "a"), world.run("a")
+    world.pause("hog").wait(100).finish(hog)
+    assert (guest.state, owed.state) == ("running", "waiting")

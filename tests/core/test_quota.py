@@ -183,3 +183,10 @@ def test_a_limited_run_is_run_again_or_the_user_is_told(setting, seconds, rerun)
     ).wait(DAY)
     assert world.story("a") == (["limited", "ok"] if rerun else ["limited"])
     assert bool(world.not_rerun) != rerun
+
+
+def test_runs_whose_jitter_ended_in_downtime_are_caught_up_one_at_a_time():
+    jobs = "".join(f"  {name}: {{run: x, at: 9:00, quota: q, jitter: 30m}}\n" for name in "abc")
+    world = World(QUOTA + jobs).until(at("9:00"))
+    world.start(later=HOUR)
+    assert [b - a for a, b in pairwise(world.wait(HOUR).starts())] == [10, 10]

@@ -54,6 +54,17 @@ def test_with_a_full_disk_runs_wait_and_start_once_it_is_freed(daemon):
     assert daemon.json("status")["problems"] == []
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="limits another process's file size")
+def test_a_full_disk_is_not_blamed_on_a_when_command(daemon):
+    process = psutil.Process(daemon.start("jobs: {a: {run: 'true', when: 'true'}}").process.pid)
+    unlimited = process.rlimit(resource.RLIMIT_FSIZE)
+    process.rlimit(resource.RLIMIT_FSIZE, (0, unlimited[1]))
+    daemon.ctl("run", "a")
+    eventually(lambda: daemon.ask("status")["waiting"][0]["reason"] == "storage", within=10)
+    process.rlimit(resource.RLIMIT_FSIZE, unlimited)
+    assert daemon.ended("a")["state"] == "ok"
+
+
 def test_a_state_folder_that_cannot_be_written_is_a_sentence(daemon):
     daemon.write(ONE_JOB)
     (daemon.folder / "locked").mkdir(0o500)
