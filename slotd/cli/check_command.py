@@ -8,10 +8,10 @@ import time
 
 from slotd.config.load import ConfigError, plan_with_lines, read_job_file
 from slotd.config.problems import Problem
-from slotd.config.review import Review
 from slotd.errors import SlotdError
 from slotd.host.zone import system_zone
 from slotd.paths import Home, job_file
+from slotd.report.review import Review
 from slotd.store.history import usual_durations
 from slotd.text import plural, printable
 

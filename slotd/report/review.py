@@ -7,11 +7,11 @@ from contextlib import suppress
 from datetime import datetime, tzinfo
 
 from slotd.config.load import Lines
-from slotd.config.pileups import PileUp, crowding
 from slotd.config.problems import Problem
 from slotd.config.programs import StartCheck, program_of
 from slotd.core.plan import Job, Plan
 from slotd.errors import SlotdError
+from slotd.report.pileups import PileUp, crowding
 from slotd.schedule.zones import zone_named
 from slotd.text import listing, plural, span
 from slotd.units import parse_duration

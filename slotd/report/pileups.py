@@ -1,6 +1,5 @@
 """Crowded minutes, found by trying the coming weeks on the real core."""
 
-import heapq
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,10 +7,11 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 from slotd.core.plan import Job, Plan
-from slotd.core.run import Outcome, Reason, Run, State
-from slotd.core.scheduler import Scheduler
+from slotd.core.run import Reason, Run, State
+from slotd.report.period import DAY
+from slotd.report.simulation import Stage, play
 
-_HORIZON = 32 * 86400.0
+_HORIZON = 32 * DAY
 _LEAST_BUDGET = 3000  # records; a busy file is tried for less than the horizon
 _UNKNOWN_DURATION = 1.0
 _FREQUENT = 600.0
@@ -46,25 +46,19 @@ def _matters(job: Job, usual: float | None, zone: tzinfo, now: float) -> bool:
 
 
 def _rehearse(plan: Plan, durations: Mapping[str, float], zone: tzinfo, now: float) -> list[Run]:
-    scheduler, end = Scheduler(plan, zone, now), now + _HORIZON
+    usual = {name: durations.get(name, _UNKNOWN_DURATION) for name in plan.jobs}
+    stage = Stage(now, now + _HORIZON, zone, usual)
     runs: dict[int, Run] = {}
-    endings: list[tuple[float, int]] = []
-    while now < end and len(runs) < _LEAST_BUDGET + 2 * len(plan.jobs):
-        scheduler.advance(now)
-        while endings and endings[0][0] <= now:
-            scheduler.finished(runs[heapq.heappop(endings)[1]], Outcome(State.OK, now, exit_code=0))
-        effects = scheduler.step()
+    for _, effects in play(plan, stage, stage.end):
         runs.update(effects.runs)
-        for run, job in effects.starts:
-            usual = durations.get(job.name, _UNKNOWN_DURATION)
-            heapq.heappush(endings, (now + min(usual, job.limits.timeout or usual), run.id))
-        now = min(effects.wake_at or end, endings[0][0] if endings else end)
+        if len(runs) >= _LEAST_BUDGET + 2 * len(plan.jobs):
+            break
     return list(runs.values())
 
 
 def crowding(plan: Plan, durations: Mapping[str, float], zone: tzinfo, now: float) -> Crowding:
     jobs = {
-        name: replace(job, on_start=False, needs=(), when=None)
+        name: replace(job, on_start=False, retries=0)
         for name, job in plan.jobs.items()
         if _matters(job, durations.get(name), zone, now)
     }
