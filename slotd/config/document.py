@@ -16,17 +16,22 @@ DEEPEST = 32
 MOST_VALUES = 3_000_000
 _CHARACTERS_PER_VALUE = 100
 _ODD_SPACE = re.compile(rb"^ *+(?:[\w.@-]++:)?(?:\xc2\xa0|\xe3\x80\x80)", re.MULTILINE)
+_BARE_CRON = re.compile(rb" *cron: +([*@][\w*/, -]{1,100})")
 _STANDARD_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|map|seq|merge)")
 
 
 class Table(dict[str, Any]):
     __slots__ = ("lines",)
-    lines: dict[str, int]
+
+    def __init__(self) -> None:
+        self.lines: dict[str, int] = {}
 
 
 class Items(list[Any]):
     __slots__ = ("lines",)
-    lines: list[int]
+
+    def __init__(self) -> None:
+        self.lines: list[int] = []
 
 
 class QuotedTilde(str):
@@ -46,6 +51,7 @@ class _Builder:
         self._problems = problems
         self._anchors: dict[str, _Anchored] = {}
         self._keys: list[str] = []
+        self._last_key = ("", 0)  # with its line
         self._weight = 0
 
     def document(self) -> Any:
@@ -103,7 +109,6 @@ class _Builder:
 
     def _items(self, depth: int) -> Items:
         items = Items()
-        items.lines = []
         while type(event := self._next_event()) is not yaml.SequenceEndEvent:
             items.lines.append(event.start_mark.line + 1)
             items.append(self._value(event, depth))
@@ -111,17 +116,16 @@ class _Builder:
 
     def _table(self, depth: int) -> Table:
         table = Table()
-        table.lines = {}
         lines = table.lines
         merged: list[Table] = []
         while type(event := self._next_event()) is not yaml.MappingEndEvent:
             key = self._value(event, depth)
             if not isinstance(key, str):
                 self._stop(event, "a key must be plain text; put `{` and `[` in quotes")
+            self._last_key = key, event.start_mark.line + 1
             value_event = self._next_event()
             if value_event.end_mark.index == event.end_mark.index:
-                # YAML would cut {A: x,y} into two keys without a word.
-                self._report(event, "inside { }, a comma ends a value; put the value in quotes")
+                self._report(event, _lone_word(key))
                 continue
             self._keys.append(key)
             value = self._value(value_event, depth)
@@ -157,11 +161,24 @@ class _Builder:
         line = mark.line + 1 if mark else 1
         text = b"".join(data.splitlines()[line - 1 : line])
         message = f"not valid YAML: {problem} {context}".rstrip()
-        self._problems.add(line, self._keys[:3], f"{message}; {_advice(message, text)}")
+        # A value that cannot even begin fails before its key is among the open ones.
+        key, key_line = self._last_key
+        begun = key_line == line and text.lstrip().startswith(f"{key}: ".encode())
+        keys = [*self._keys, key] if begun and self._keys[-1:] != [key] else self._keys
+        self._problems.add(line, keys[:3], f"{message}; {_advice(message, text)}")
         raise self._problems.error() from None
 
 
+def _lone_word(word: str) -> str:
+    """YAML would take {max:3} for one key, and cut {A: x,y} into two, without a word."""
+    if re.match(r"\w+[:=]", word):
+        return "inside { }, write `key: value` with a space, and quote a value that has a comma"
+    return "inside { }, a comma ends a value; put the value in quotes"
+
+
 def _advice(message: str, line: bytes) -> str:
+    if cron := _BARE_CRON.match(line):
+        return f'quote it, as in cron: "{cron[1].decode().rstrip()}"'
     if re.match(rb" *\t", line):
         return "indent with spaces, not tabs"
     if "nesting" in message:

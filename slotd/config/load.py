@@ -43,7 +43,8 @@ def _top_table(data: bytes, problems: Problems) -> Table:
 
 
 def _file_settings(document: Table, reserved: bool, problems: Problems) -> Settings:
-    plain = Table(
+    plain = Table()
+    plain.update(
         (key, value)
         for key, value in document.items()
         if not (key in SECTIONS or key in NAMED_SECTIONS or key.startswith("x-"))

@@ -21,14 +21,20 @@ _MAY_BE_BLANK = frozenset(("env", "locks", "needs", "urls", "patterns", "exit_co
 # What other schedulers call our keys.
 _OTHER_WORDS = {
     **dict.fromkeys(("command", "cmd", "script", "program", "args", "exec"), "run"),
+    **dict.fromkeys(("runatload", "reboot", "on_boot"), "on_start"),
+    **dict.fromkeys(("interval", "startinterval"), "every"),
     **dict.fromkeys(("schedule", "crontab"), "cron"),
     **dict.fromkeys(("dir", "directory", "workdir", "working_directory"), "cwd"),
     **dict.fromkeys(("limit", "concurrency"), "max"),
-    "interval": "every",
     "time": "at",
     "environment": "env",
     "tz": "timezone",
     "tasks": "jobs",
+}
+_EXAMPLES = {
+    "jobs": "; a command goes after `run:`",
+    "groups": "; a cap goes after `max:`",
+    "quotas": "; a preset goes after `preset:`",
 }
 
 
@@ -37,15 +43,19 @@ def _adapter(model: type) -> TypeAdapter[Settings]:
     return TypeAdapter(model)
 
 
-def _unknown_key(key: str, model: type) -> str:
+def _unknown_key(key: str, value: Any, model: type) -> str:
     top_level = [*FileKeys.__annotations__, *SECTIONS, *NAMED_SECTIONS]
     known = top_level if model is FileKeys else list(model.__annotations__)
     if _OTHER_WORDS.get(key.lower()) in known:
         return f"unknown key; did you mean '{_OTHER_WORDS[key.lower()]}'?"
+    if key.lower() in ("disabled", "disable") and "enabled" in known:
+        return "unknown key; to switch a job off, write `enabled: false`"
     if key in top_level:
         return "unknown key here; it belongs at the top level, with no indentation"
     if model is FileKeys and key in JobKeys.__annotations__:
         return "unknown key here; it belongs in a job, or under `defaults`"
+    if model is FileKeys and isinstance(value, Table) and "run" in value:
+        return "unknown key here; a job belongs under `jobs:`, indented"
     if ":" in key:
         return "unknown key; a colon needs a space after it, and a value with a comma needs quotes"
     return f"unknown key{did_you_mean(key, known)}"
@@ -61,15 +71,19 @@ def _place(table: Table, location: tuple[int | str, ...]) -> tuple[int, Keys]:
     return table.lines[key], (key,)
 
 
-def as_table(value: Any, line: int, keys: Keys, problems: Problems) -> Table:
+def _as_table(value: Any, line: int, keys: Keys, problems: Problems) -> Table | None:
+    """None if it is reported as wrong."""
     if isinstance(value, Table):
         return value
-    if isinstance(value, list) or (value and value not in _UNSET):
-        found = "a list" if isinstance(value, list) else "text"
-        problems.add(line, keys, f"expected `key: value` lines, indented, and found {found}")
-    empty = Table()
-    empty.lines = {}
-    return empty
+    if not isinstance(value, list) and (not value or value in _UNSET):
+        return Table()
+    found = "a list" if isinstance(value, list) else "text"
+    advice = ""
+    if len(keys) == 2:
+        misplaced = keys[1] in NAMED_SECTIONS[keys[0]].__annotations__
+        advice = "; indent it further than the name above" if misplaced else _EXAMPLES[keys[0]]
+    problems.add(line, keys, f"expected `key: value` lines, indented, and found {found}{advice}")
+    return None
 
 
 def validated(model: type, table: Table, keys: Keys, problems: Problems) -> Settings:
@@ -81,7 +95,7 @@ def validated(model: type, table: Table, keys: Keys, problems: Problems) -> Sett
     unset: Settings = {}
     for key, value in table.items():
         if key not in known:
-            problems.add(table.lines[key], (*keys, key), _unknown_key(key, model))
+            problems.add(table.lines[key], (*keys, key), _unknown_key(key, value, model))
         elif isinstance(value, str) and value in _UNSET:
             unset[key] = None
         elif value or key not in _MAY_BE_BLANK or isinstance(value, list):
@@ -99,7 +113,7 @@ def validated(model: type, table: Table, keys: Keys, problems: Problems) -> Sett
 
 
 def section(document: Table, key: str, problems: Problems) -> Table:
-    return as_table(document.get(key, ""), document.lines.get(key, 1), (key,), problems)
+    return _as_table(document.get(key, ""), document.lines.get(key, 1), (key,), problems) or Table()
 
 
 def entries(document: Table, key: str, problems: Problems) -> Iterator[tuple[str, int, Table]]:
@@ -118,7 +132,10 @@ def entries(document: Table, key: str, problems: Problems) -> Iterator[tuple[str
             problems.add(line, (key, name), str(error))
         if key != "jobs" and name in _UNSET:
             problems.add(line, (key, name), "this word means 'not set'; choose another name")
-        yield name, line, as_table(value, line, (key, name), problems)
+        table = _as_table(value, line, (key, name), problems)
+        # A wrong group or quota still exists, or each of its jobs would be one more error.
+        if table is not None or key != "jobs":
+            yield name, line, table or Table()
 
 
 def present(settings: Settings) -> Settings:

@@ -23,6 +23,23 @@ MOST_ITEMS = 2000
 SHELL = ("/bin/sh", "-c")
 
 _NAME = re.compile(rf"[\w.:@-]{{1,{LONGEST_NAME}}}")
+_HOME_VARIABLE = re.compile(r"^\$(?:HOME|\{HOME\})(?=/|$)")
+_ABBREVIATED_ZONES = {
+    word: name
+    for name, words in {
+        "America/Los_Angeles": "pst pdt pt",
+        "America/Denver": "mdt mt",
+        "America/Chicago": "cst cdt ct",
+        "America/New_York": "edt et",
+        "Europe/London": "bst",
+        "Europe/Berlin": "cest",
+        "Asia/Kolkata": "ist",
+        "Asia/Seoul": "kst",
+        "Asia/Tokyo": "jst",
+        "Australia/Sydney": "aest aedt",
+    }.items()
+    for word in words.split()
+}
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _STRING = {"type": "string"}
 _NUMERIC = {"type": ["string", "number"]}
@@ -131,7 +148,7 @@ def check_name(text: str) -> str:
 
 
 def _path(text: str) -> str:
-    path = os.path.expanduser(text)
+    path = os.path.expanduser(_HOME_VARIABLE.sub("~", text))
     if path.startswith("~"):
         raise ValueError(f"{quoted(text)} names no user's home; did you mean '~/{text[1:60]}'?")
     return path
@@ -159,7 +176,7 @@ def _cron(text: str) -> str:
         if "“" in text or "’" in text:
             raise ValueError("use straight quotes around a cron expression") from None
         if len(text.split()) < 5 and "five" in str(error) and not str(error).endswith("?"):
-            raise ValueError(f"{error}; inside [ ] or {{ }}, quote it") from None
+            raise ValueError(f"{error}; if a comma inside [ ] or {{ }} cut it, quote it") from None
         raise
     return text
 
@@ -176,8 +193,14 @@ def _zone(text: str) -> str:
     wanted = text.lower().replace(" ", "_")
     if wanted in names:
         return names[wanted]
-    cities = [name for lowered, name in names.items() if lowered.endswith(f"/{wanted}")]
-    advice = f"; did you mean '{cities[0]}'?" if cities else did_you_mean(text, names.values())
+    cities = (name for lowered, name in names.items() if lowered.endswith(f"/{wanted}"))
+    if meant := _ABBREVIATED_ZONES.get(wanted) or next(cities, None):
+        advice = f"; did you mean '{meant}'?"
+    elif re.search(r"\d|^[a-z]{1,4}$", wanted):
+        # The nearest spelling of an offset or an abbreviation is hours away.
+        advice = "; name a city, not an offset or an abbreviation"
+    else:
+        advice = did_you_mean(text, names.values())
     raise ValueError(f"{quoted(text)} is not an IANA time zone such as Asia/Tokyo{advice}")
 
 

@@ -87,11 +87,6 @@ def _field_bits(text: str, field: Field) -> int:
     return sum(1 << value for value in values)
 
 
-def parse_field(text: str, field: Field) -> frozenset[int]:
-    """The numbers that one of `FIELDS` allows. Sunday is always 0."""
-    return frozenset(members(_field_bits(text.lower(), field)))
-
-
 @lru_cache(maxsize=1024)
 def _hour_starts(hours: int) -> int:
     return sum(1 << hour * 60 for hour in members(hours))

@@ -233,3 +233,37 @@ def test_what_is_no_job_file_is_refused_without_waiting(tmp_path, job_file):
     for name, said in cases.items():
         with pytest.raises(ConfigError, match=said):
             read_job_file(str(tmp_path / name))
+
+
+@pytest.mark.parametrize(
+    ("line", "key", "ending"),
+    [
+        ("cron: */5 * * * *  # often", "cron", 'as in cron: "*/5 * * * *"'),
+        ("description: @home", "description", "so quote it"),
+        ("timezone: PST", "timezone", "did you mean 'America/Los_Angeles'?"),
+        ("timezone: UTC+9", "timezone", "not an offset or an abbreviation"),
+        ("timezone: NZT", "timezone", "not an offset or an abbreviation"),
+        ("timezone: Asia/Tokio", "timezone", "did you mean 'Asia/Tokyo'?"),
+        ("disabled: true", "disabled", "write `enabled: false`"),
+        ("RunAtLoad: true", "RunAtLoad", "did you mean 'on_start'?"),
+        ("env: {A:secret}", "env", "with a space, and quote a value that has a comma"),
+    ],
+)
+def test_advice_names_the_key_and_never_misleads(errors_of, line, key, ending):
+    [error] = errors_of(f"jobs:\n  a:\n    run: x\n    {line}\n")
+    assert error.startswith(f"f:4: jobs.a.{key}: ")
+    assert error.endswith(ending)
+
+
+@pytest.mark.parametrize(
+    ("text", "ending"),
+    [
+        ("jobs:\n  a: echo hi", "a command goes after `run:`"),
+        ("jobs:\n  a:\n    run: x\n  every: 5m", "indent it further than the name above"),
+        ("quotas: {q: claude}\njobs: {a: {run: x, quota: q}}", "a preset goes after `preset:`"),
+        ("a:\n  run: x", "a job belongs under `jobs:`, indented"),
+    ],
+)
+def test_a_slip_of_shape_is_one_error_that_says_what_to_write(errors_of, text, ending):
+    [error] = errors_of(text)
+    assert error.endswith(ending)

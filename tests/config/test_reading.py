@@ -151,3 +151,9 @@ def test_a_file_may_have_no_jobs(plan_of, text):
 def test_ten_thousand_jobs_that_share_an_anchor_are_within_the_limits(plan_of):
     jobs = "".join(f"\n  j{number}: *a" for number in range(10_000))
     assert len(plan_of("x-a: &a {run: x, every: 1h}\njobs:" + jobs).jobs) == 10_000
+
+
+def test_a_path_may_start_with_the_home_variable(job_of):
+    home = job_of("cwd: ~/x").command.cwd
+    assert [job_of(f"cwd: {start}/x").command.cwd for start in ("$HOME", "${HOME}")] == [home] * 2
+    assert job_of("cwd: $HOMER/x").command.cwd == "/etc/slotd/$HOMER/x"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slotd.schedule.cron import MINUTE, MONTH, WEEKDAY, parse_cron, parse_field, parse_weekdays
+from slotd.schedule.cron import MINUTE, MONTH, WEEKDAY, _field_bits, parse_cron, parse_weekdays
 from slotd.schedule.timetable import Timetable
 
 
@@ -22,7 +22,7 @@ from slotd.schedule.timetable import Timetable
     ],
 )
 def test_fields(text, field, values):
-    assert parse_field(text, field) == values
+    assert _field_bits(text.lower(), field) == sum(1 << value for value in values)
 
 
 @pytest.mark.parametrize(
