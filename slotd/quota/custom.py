@@ -18,6 +18,15 @@ from slotd.text import span
 
 _AROUND = 300
 _WORD = re.compile(r"(?<![^ (=|\[])\w")
+# Around a lone number that is a status or a count, and so no wait.
+_BEFORE_COUNT = re.compile(
+    r"\b(?:error|http|status|code|id|used|made|(?:limit|quota|cap|out) of)\W{0,3}$", re.IGNORECASE
+)
+_COUNT = re.compile(
+    r"[\d,.]+ ?(?:[/%]|of\b|(?:\w+ )?(?:request|call|token|credit|message|item)s\b)", re.IGNORECASE
+)
+_IN = re.compile(r"\bin\W{1,3}$", re.IGNORECASE)
+_BEFORE_GROUP = 30
 
 
 class Hit(NamedTuple):
@@ -103,11 +112,14 @@ def _captured(found: "regex.Match[str]", view: Viewpoint) -> float | None:
         return None
     if not named and re.search(rf"[(|]{re.escape(captured[:20])}[|)]", found.re.pattern):
         return None  # a choice such as (429|403), which is no wait
+    start = found.start(group)
+    before = found.string[max(0, start - _BEFORE_GROUP) : start].rpartition("\n")[2]
     # Read on past the group, as `(\d+) minutes` leaves out the unit, and `(\S+)` the zone.
-    onward = found.string[found.start(group) :][:LONGEST_TIME].lstrip().partition("\n")[0]
-    reset = read_time(onward, view, bare_seconds=True)
+    onward = found.string[start : start + LONGEST_TIME].lstrip().partition("\n")[0]
+    is_wait = named or not (_BEFORE_COUNT.search(before) or _COUNT.match(onward))
+    reset = read_time(f"in {onward}" if _IN.search(before) else onward, view, bare_seconds=is_wait)
     if reset is None and captured.strip().isdigit():
-        return read_time(captured, view, bare_seconds=True)
+        return read_time(captured, view, bare_seconds=is_wait)
     return reset
 
 

@@ -17,8 +17,9 @@ _FIELD = re.compile(
 )
 _PHRASE = re.compile(
     r"(?<![\w-])(?:reset(?:s|ting)?(?: time)?|renews?|refresh(?:es)?|try again|retry(?: again)?"
-    r"|wait|regain access|available(?: again)?|until|resumes?|continu(?:es?|ing) automatically"
-    r"|(?:come |check )?back|lifts?|restored)(?![a-z])(?P<bare> after(?= \d{1,9}(?:$|[.,;\"')])))?",
+    r"|wait(?: of)?|take a break|regain access|available(?: again)?|until|resumes?"
+    r"|continu(?:es?|ing) automatically|(?<=retry )will occur|(?:come |check )?back|lifts?"
+    r"|restored)(?![a-z])(?P<bare> after:?(?= \d{1,9}(?:$|[.,;\"')])))?",
     re.IGNORECASE,
 )
 _WINDOW = re.compile(

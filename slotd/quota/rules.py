@@ -16,6 +16,7 @@ class Rules:
     bare_time_is_today: bool
     exit_codes: tuple[int, ...]  # a limit, unless the output names another failure
     messages: re.Pattern[str]  # a limit's sentence, from its first word
+    sequels: re.Pattern[str]  # what an agent's tool, unlike its prose, says after that sentence
     signs: re.Pattern[str]  # codes and statuses that show a limit inside an error
     markers: re.Pattern[str]  # a line that a script prints in place of doing its work
     failures: re.Pattern[str]  # other failures, which outrank a limit in or before their message

@@ -18,6 +18,10 @@ _STATUS_LINE = re.compile(
     r"|\"HTTP/[\d.]{1,3}\"? (?P<logged>2\d\d)\b",
     re.MULTILINE,
 )
+_REFUSAL_PAGE = re.compile(
+    r"<title>\s{0,20}((?:(?:error )?429\W{1,3})?too many requests|(?:error )?429)\s{0,20}</title>",
+    re.IGNORECASE,
+)
 _MARKUP = re.compile(r"^[{<\[ ].*[\"}>,]$", re.MULTILINE)  # a line of the body
 _REFUSAL_HEADER = re.compile(r"rate-?limit-remaining: 0\b|retry-after:", re.IGNORECASE)
 
@@ -49,6 +53,8 @@ def read_stream(
             return Finding(False)
         # Earlier responses are over, and this one's body is data unless it is an error.
         text, may_be_short = text[status.end() :], False
+    elif not rules.agent and (title := _refusal_page(text)):
+        return Finding(True, title[1], flatten(text[title.start() :]))
     messages = split_messages(text, rules)[-MOST_MESSAGES:]
     events = [documents.event_of(it.document) for it in messages if it.document is not None]
     refused = documents.refused_windows(events)
@@ -63,6 +69,14 @@ def read_stream(
 
 def _last_status(text: str) -> re.Match[str] | None:
     return max(_STATUS_LINE.finditer(text), key=re.Match.start, default=None)
+
+
+def _refusal_page(text: str) -> re.Match[str] | None:
+    """The title of a proxy's error page that ends the output: all that plain `curl` shows."""
+    lowered = text.rstrip().lower()
+    if not lowered.endswith("</html>"):
+        return None
+    return _REFUSAL_PAGE.search(text, max(0, lowered.rfind("<html")))
 
 
 def _read_refusal(status: str, response: str, rules: Rules) -> Finding | None:
@@ -115,7 +129,7 @@ def _read_success(messages: list[Message], rules: Rules, short: bool) -> Finding
             return Finding(False)
         if short and not trailing and not _is_excused(line, rules):
             in_error = wording.is_labelled_error(line) and wording.mentions_limit(line, rules)
-            if in_error or wording.opens_with_limit(line, rules):
+            if in_error or wording.opens_with_limit(line, rules, may_be_prose=rules.agent):
                 return Finding(True, text, line)
         trailing += 1
         # JSON above a fence is an agent's example.

@@ -16,7 +16,10 @@ LONGEST_TIME = 120
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
-_COUNTS = {"a": 1, "an": 1, "one": 1, "two": 2, "three": 3, "five": 5, "ten": 10, "thirty": 30}
+_NUMERALS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_COUNTS = {"half an": 0.5, "a": 1, "an": 1, "twelve": 12, "fifteen": 15, "thirty": 30} | {
+    word: number for number, word in enumerate(_NUMERALS, 1)
+}
 
 
 def _compile(pattern: str) -> re.Pattern[str]:
@@ -25,11 +28,11 @@ def _compile(pattern: str) -> re.Pattern[str]:
 
 _LEAD = _compile(
     r"(?:[ :=~\"'(]|(?:at least|at|on|in|after|for|until|about|around|approximately|another"
-    r"|less than|under|next|the)\b)*"
+    r"|less than|under|next|the)\b|PT(?=\d))*"
 )
 _EPOCH = _compile(r"(?:(?P<ms>\d{13})|\d{10}(?:\.\d+)?)(?!\d)")
 _NUMBER = _compile(r"\d{1,9}(?:\.\d+)?(?![\w%]|[:/.,-]\d)")
-_COUNTDOWN = _compile(r"(\d{1,3}):(\d\d):(\d\d)")
+_COUNTDOWN = _compile(r"(?:(\d{1,3}):)?(\d\d?):(\d\d)")
 _WAIT = _compile(
     rf"(?:,? ?(?:and )?)(?P<count>\d[\d,]*(?:\.\d+)?|(?:{'|'.join(_COUNTS)})(?= )) ?"
     r"(?P<unit>ms|milli(?:second)?s?|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?"
@@ -90,7 +93,7 @@ def read_time(text: str, view: Viewpoint, *, bare_seconds: bool = False) -> floa
 
 def _read_wait(text: str, after_in: bool) -> float | None:
     if after_in and (countdown := _COUNTDOWN.match(text)):
-        hours, minutes, seconds = map(int, countdown.groups())
+        hours, minutes, seconds = map(int, countdown.groups("0"))
         return hours * 3600 + minutes * 60 + seconds
     total, position = 0.0, 0
     while found := _WAIT.match(text, position):

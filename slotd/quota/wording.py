@@ -38,12 +38,15 @@ def starts(line: str) -> list[int]:
     return positions
 
 
-def opens_with_limit(line: str, rules: Rules) -> bool:
+def opens_with_limit(line: str, rules: Rules, *, may_be_prose: bool = False) -> bool:
     """Whether the line is a known message, and not a sentence that happens to start like one."""
-    return any(
-        (found := rules.messages.match(line, start)) and _SENTENCE_END.match(line, found.end())
-        for start in starts(line)
-    )
+    for start in starts(line):
+        found = rules.messages.match(line, start)
+        if found and _SENTENCE_END.match(line, found.end()):
+            rest = line[found.end() :]
+            if not (may_be_prose and re.search(r"\w", rest)) or rules.sequels.search(rest):
+                return True
+    return False
 
 
 def is_marker(line: str, rules: Rules) -> bool:

@@ -4,6 +4,8 @@ import re
 from datetime import datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
+from slotd.schedule.zones import iana_zone
+
 _ZONE = re.compile(
     r"""[ ]?[(\[]?(?:
         (?P<name>[A-Z][A-Za-z]{1,15}(?:/[A-Z][A-Za-z0-9_+-]{0,30}){1,2})
@@ -13,6 +15,7 @@ _ZONE = re.compile(
     )""",
     re.VERBOSE | re.ASCII,
 )
+_COUNTRY = re.compile(r" ?\(([A-Z][A-Za-z-]{1,15})\)")  # (Japan) is a zone; (Max) is not
 _REGIONS = {
     "America/Los_Angeles": ("PT", "PACIFIC"),
     "America/Denver": ("MT", "MOUNTAIN"),
@@ -31,12 +34,10 @@ def read_zone(text: str, now: float, local: tzinfo) -> tzinfo | None:
     """The zone that `text` starts with: `local` if it names none, None if it is unknown."""
     found = _ZONE.match(text)
     if not found:
-        return local
+        country = _COUNTRY.match(text)
+        return (country and iana_zone(country[1])) or local
     if found["name"]:
-        try:
-            return ZoneInfo(found["name"])
-        except (KeyError, ValueError, OSError):
-            return None
+        return iana_zone(found["name"])
     if found["sign"]:
         offset = timedelta(hours=int(found["hours"]), minutes=int(found["minutes"] or 0))
         return timezone(-offset if found["sign"] == "-" else offset)

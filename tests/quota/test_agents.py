@@ -242,3 +242,41 @@ def test_a_guard_scripts_line_counts_only_when_it_is_the_scripts_own(wait):
     assert wait("claude", line + REPORT, code=0) is False
     assert wait("claude", "I counted 3 CLAUDE_QUOTA_JOB_SKIPPED lines", code=0) is False
     assert wait("codex", line, code=0) is False
+
+
+@pytest.mark.parametrize(
+    ("ending", "hours"), [(" (Japan)", 2), (" (Max)", 11), ("\n(Asia/Seoul)", 2), ("\n(UTC)", 11)]
+)
+def test_a_zone_may_be_one_word_or_wrapped_to_the_next_line(wait, ending, hours):
+    assert wait("claude", f"You've hit your limit · resets 8pm{ending}\n") == hours * 3600
+
+
+def test_having_no_credits_left_is_a_limit(wait):
+    assert wait("codex", "ERROR: unexpected status 402: You have no credits remaining") is None
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "You have exceeded your budget for groceries this month by $40.",
+        "You've reached your credit limit on the Visa card.",
+        "You've reached the limit of what a regex can do here.",
+        "Quota exceeded: the sales team beat its target.",
+    ],
+)
+def test_an_answer_that_opens_as_a_limit_does_is_no_limit(wait, answer):
+    assert wait("claude", answer, code=0) is False
+
+
+@pytest.mark.parametrize("code", [0, 1])
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        ("You've hit your limit for Claude messages. Limits will reset at 10:00 AM.", 3600),
+        ("You are out of free messages until 10 AM", 3600),
+        ("You've hit your limit · resets in half an hour", 1800),
+        ("You've hit your limit · resets in four hours", 14400),
+    ],
+)
+def test_a_limit_in_longer_words_is_read(wait, output, expected, code):
+    assert wait("claude", output, code=code) == expected

@@ -131,3 +131,34 @@ def test_a_refusal_on_stderr_was_survived_if_a_body_came(wait):
 
 def test_a_refusal_that_was_survived_long_before_a_failure_is_no_limit(wait):
     assert wait("http", "HTTP Error 429\n" + "saved a page\n" * 40 + "KeyError: 'x'") is False
+
+
+def page(title):
+    return f"<html>\n<head><title>{title}</title></head>\n<body>\n<p>proxy</p>\n</body>\n</html>\n"
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        (page("429 Too Many Requests"), None),
+        ("error code: 1015", None),
+        (page("429 Too Many Requests") + page("Home"), False),
+        (page("429 Too Many Requests - a guide"), False),
+        (SERVED + page("429 Too Many Requests"), False),
+    ],
+)
+def test_a_proxys_refusal_page_is_a_limit_though_curl_exits_0(wait, output, expected):
+    assert wait("http", output, code=0) is expected
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        ("FloodWaitError: A wait of 300 seconds is required", 300),
+        ("Your application has reached a rate/request limit. Retry will occur after: 90", 90),
+        ("RetryAfter: Flood control exceeded. Retry in 12 seconds", 12),
+        ("RedditAPIException: RATELIMIT: Take a break for 9 minutes before trying again.", 540),
+    ],
+)
+def test_social_sites_have_their_own_words_for_a_limit(wait, output, expected):
+    assert wait("http", output) == expected

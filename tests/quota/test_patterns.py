@@ -88,3 +88,23 @@ def test_a_slow_pattern_is_given_up_and_the_others_still_apply(monkeypatch):
     verdict = judge(own("(a|aa)+$", "SPENT"), 1, ["a" * 200 + "!\nSPENT"], 0, UTC)
     assert (verdict.limited, verdict.line) == (True, "SPENT")
     assert "'(a|aa)+$' took over" in verdict.problem
+
+
+@pytest.mark.parametrize(
+    ("pattern", "output", "expected"),
+    [
+        (r"error (\d+): spent", "error 429: spent", None),
+        (r"HTTP (4\d\d)", "HTTP 429", None),
+        (r"(\d+) API calls used", "5000 API calls used", None),
+        (r"limit of (\d+) reached", "limit of 100 reached", None),
+        (r"spent (\d+)/\d+", "spent 100/100", None),
+        (r"error (\d+)", "error 429, try again in 7s", 7),
+        (r"code (?P<reset>\d+)", "code 30", 30),
+        (r"back in (?P<reset>.+)", "back in 01:30:00", 5400),
+        (r"back in (?P<reset>.+)", "back in 05:30", 330),
+        (r"back at (?P<reset>.+)", "back at 09:30", 1800),
+        (r"pause=(?P<reset>.+)", "pause=PT1H5M", 3900),
+    ],
+)
+def test_the_words_around_a_group_tell_what_its_number_is(wait, pattern, output, expected):
+    assert repr(wait(own(pattern), output)) == repr(expected and float(expected))
