@@ -32,6 +32,7 @@ class Rules:
         self._admission = core.admission
         self._incidents = incidents
         self._tally: Tally | None = None
+        self._skipped_due: dict[str, float] = {}
 
     def effects(self, effects: Effects, today: Tally) -> None:
         incidents, now = self._incidents, self._book.now
@@ -89,7 +90,12 @@ class Rules:
             self._quota(name)
 
     def _succeeded(self, run: Run) -> None:
-        for kind in (Kind.SKIPPED,) if run.is_guest else (Kind.FAILING, Kind.SKIPPED):
+        kinds = [] if run.is_guest else [Kind.FAILING]
+        # The run that a firing was skipped behind does not show that the job runs again.
+        if run.due >= self._skipped_due.get(run.job, run.due):
+            self._skipped_due.pop(run.job, None)
+            kinds.append(Kind.SKIPPED)
+        for kind in kinds:
             if self._incidents.is_open(kind, run.job):
                 sentence = f"Run {run.id} of {run.job} ended well."
                 self._incidents.close(kind, run.job, sentence, self._book.now)
@@ -122,6 +128,7 @@ class Rules:
             f"{run.job}, of the reserved group {run.group}, was due {clock(run.due, book.now)} and"
             f" did not run ({run.reason}): {run.detail or 'see `slotctl history`'}."
         )
+        self._skipped_due[run.job] = run.due
         self._incidents.open(Kind.SKIPPED, run.job, sentence, book.now)
 
     def _quota(self, name: str) -> None:

@@ -146,3 +146,11 @@ def test_a_database_that_was_set_aside_is_told_once():
         world.rules.databases_set_aside(paths)
         world.wait(MINUTE)
     assert world.told() == ["a damaged database was set aside"]
+
+
+def test_the_run_that_a_firing_was_skipped_behind_is_no_recovery():
+    plan = "groups: {post: {reserved: true}}\njobs: {a: {run: x, every: 5m, group: post}}"
+    world = Listener(plan, seconds=7 * MINUTE)
+    assert world.wait(14 * MINUTE).told() == ["a was skipped"]
+    world.behave = lambda run: (10, "ok")
+    assert world.wait(10 * MINUTE).told() == ["a runs again"]
