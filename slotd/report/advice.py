@@ -46,7 +46,7 @@ def percent(share: float) -> str:
 
 def advise(summary: Summary, plan: Plan | None) -> list[Advice]:
     """Without a plan, what needs its timeouts and its reserve is left out."""
-    found = [*_skips(summary), *_failures(summary), *_pile_ups(summary)]
+    found = [*_skips(summary), *_failures(summary), *_pile_ups(summary, plan)]
     return [*found, *_timeouts(summary, plan), *_reserve(summary, plan)] if plan else found
 
 
@@ -89,7 +89,9 @@ def _failures(summary: Summary) -> Iterator[Advice]:
         yield Advice("failures", f"Half of the runs or more failed for {counts}", remedy, names)
 
 
-def _pile_ups(summary: Summary) -> Iterator[Advice]:
+def _pile_ups(summary: Summary, plan: Plan | None) -> Iterator[Advice]:
+    intervals = {name for name, job in plan.jobs.items() if job.timetable.every} if plan else set()
+    told_of_intervals = False
     for place, pile in enumerate(summary.pile_ups[:MOST_OF_A_KIND]):
         jobs = sorted(pile.jobs, key=lambda name: (-pile.jobs[name], name))
         skipped = f", and {pile.skipped:,} of those were skipped" if pile.skipped else ""
@@ -100,6 +102,12 @@ def _pile_ups(summary: Summary) -> Iterator[Advice]:
         )
         quiet = f", such as {_quietest_minute(summary)}," if place == 0 else ""
         remedy = f"Move some of {listing(jobs, 3)} to other minutes{quiet} or give them `jitter`"
+        if intervals.issuperset(jobs[:3]):
+            # They have no minute to move, and meet again in every minute that they come to.
+            if told_of_intervals:
+                continue
+            told_of_intervals = True
+            remedy = f"The intervals of {listing(jobs, 3)} run in step: give them `jitter`"
         yield Advice("pile-up", finding, remedy, jobs)
 
 
@@ -127,9 +135,8 @@ def _timeouts(summary: Summary, plan: Plan) -> Iterator[Advice]:
         facts = []
         if usual:
             median, longest = span(usual.median), span(usual.max)
-            facts.append(
-                f"it usually takes {median}" + f", and up to {longest}" * (longest != median)
-            )
+            most = f", and up to {longest}" if longest != median else ""
+            facts.append(f"it usually takes {median} ({usual.median / timeout:.0%} of it){most}")
         if stopped:
             facts.append(f"{plural(stopped, 'run')} timed out")
         if usual and usual.p95 >= NEAR_TIMEOUT * timeout:

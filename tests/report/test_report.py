@@ -115,7 +115,7 @@ def test_a_timeout_near_the_usual_duration_is_pointed_out(jobs, ctl, past):
     past.store()
     over, near = advice(ctl, "timeout")
     assert "over is 10m: 1 run timed out" in over
-    assert "near is 10m: it usually takes 9m. Raise `timeout` to about 20m" in near
+    assert "10m: it usually takes 9m (90% of it). Raise `timeout` to about 20m" in near
 
 
 @pytest.mark.parametrize("asleep", [False, True])
@@ -230,3 +230,15 @@ def test_a_busy_job_that_takes_no_slot_does_not_hide_the_peak(ctl, past, monkeyp
     monkeypatch.setattr(recorded, "SAMPLE_SIZE", 50)
     report = ctl("report", "--json")
     assert (report["sampled"], report["totals"]["peak_slots"]) == (True, 2)
+
+
+def test_interval_jobs_that_run_in_step_are_told_of_once_and_not_sent_to_another_minute(
+    jobs, ctl, past
+):
+    jobs('{defaults: {run: "true", every: 1m}, jobs: {a: {}, b: {}, c: {}}}')
+    for minute in (17, 18):
+        for name in "abc":
+            past.add(name, minute * 60, wait=20, held_by="global-limit")
+    past.store()
+    [told] = advice(ctl, "pile-up")
+    assert told.endswith("The intervals of a, b and c run in step: give them `jitter`.")
