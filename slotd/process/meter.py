@@ -8,7 +8,7 @@ from slotd.process.table import GONE
 
 GROWTH_WORTH_MEASURING = 1.1
 MEASURE_AT_LEAST_EVERY = 120.0
-NEAR_LIMIT_EVERY = 30.0
+NEAR_LIMIT_EVERY = 20.0
 
 
 class Meter:
@@ -35,13 +35,14 @@ class Meter:
 
     def wants_measuring(self, now: float, limit: int | None) -> bool:
         estimate = self.memory + self._resident - self._resident_when_measured
-        # Pages that cease to be shared add to the memory in use, but not to the cheap reading.
-        near_limit = limit is not None and self._resident > limit
+        gap = MEASURE_AT_LEAST_EVERY
+        if limit is not None and self._resident > limit:
+            # Pages that cease to be shared add to the memory in use, but not to the cheap reading.
+            gap = min(gap, NEAR_LIMIT_EVERY * limit / max(self.memory, 1))
         return (
             estimate > self.peak * GROWTH_WORTH_MEASURING
             or (limit is not None and estimate > limit)
-            or now - self._measured_at
-            > (NEAR_LIMIT_EVERY if near_limit else MEASURE_AT_LEAST_EVERY)
+            or now - self._measured_at > gap
         )
 
     def measure(self, pids: Iterable[int], now: float) -> None:

@@ -90,6 +90,17 @@ def test_an_adopted_run_has_only_the_rest_of_its_timeout(daemon):
     assert not any(map(alive, pids))
 
 
+def test_a_timeout_is_on_disk_before_its_first_signal(daemon):
+    start(daemon.start({"jobs": {"job": {"run": WITH_CHILD}}}), "job")
+    daemon.written("pids")
+    daemon.kill()
+    edit_launches(daemon, lambda launch: launch["limits"].update(timeout=0.001))
+    dies = "import os, slotd.process.tree as t; t.Tree.signal = lambda *_: os.kill(os.getpid(), 9)"
+    daemon.spawn(prefix=patched(dies))
+    assert daemon.process.wait(30) == -9
+    assert launches(daemon)[0]["cause"][0] == "timeout"
+
+
 def test_a_stop_that_the_daemon_did_not_live_to_finish_is_finished(either_daemon):
     deaf = "trap 'echo $$ > $WORK/asked' TERM; echo > $WORK/ready; while :; do sleep 0.05; done"
     job = {"run": 'sh -c "$DEAF" & wait', "env": {"DEAF": deaf}, "kill_after": "1h"}
