@@ -62,8 +62,9 @@ def run(args: argparse.Namespace) -> int:
         if not guest.get("order"):
             raise SlotdError(f"{args.label} was {guest['state']}: {guest['detail']}")
         report = _run_command(channel, args.verbatim, guest["order"])
+        gist = report.get("status"), report.get("error"), report.get("tails", [])
         with contextlib.suppress(NoDaemonError):  # the next daemon finds the keeper's report
-            guest = wait_while(request("give_back", run=guest["id"]), "running")
+            guest = wait_while(request("give_back", run=guest["id"], report=gist), "running")
     return _exit_code(guest, report)
 
 

@@ -31,6 +31,14 @@ class Caller(NamedTuple):
     keeper: Identity
 
 
+class CallersReport(NamedTuple):
+    """The gist of a keeper's report, as its caller heard it."""
+
+    status: int | None
+    error: str | None
+    tails: list[str]
+
+
 def caller_of(pid: int, keeper_pid: int) -> Caller:
     """The keeper's session will be swept, so it must be the caller's own child."""
     with contextlib.suppress(*GONE):
@@ -96,6 +104,18 @@ class Guests:
             "subreaper": supervisor.subreaper,
             "judged": run.quota is not None,
         }
+
+    def give_back(self, run_id: int, heard: CallersReport) -> None:
+        watch = self._daemon.runner.supervisor.watches.get(run_id)
+        if watch is None or watch.launch.caller is None:
+            return
+        watch.poll()
+        # On a full disk the keeper cannot file its report.
+        if watch.report is None and heard.error:
+            watch.take_report({"error": heard.error})
+        elif watch.report is None and heard.status is not None:
+            printed = sum(map(len, heard.tails))
+            watch.take_report({"status": heard.status, "printed": printed, "tails": heard.tails})
 
     def ended(self, run: Run) -> None:
         self._waiting.pop(run.id, None)

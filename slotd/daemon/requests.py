@@ -14,7 +14,7 @@ from slotd.core.pauses import Pause, Scope
 from slotd.core.plan import Command, Job
 from slotd.core.run import Run, State
 from slotd.daemon import views
-from slotd.daemon.guests import caller_of, guest_limits
+from slotd.daemon.guests import CallersReport, caller_of, guest_limits
 from slotd.daemon.views import View
 from slotd.errors import SlotdError
 from slotd.store.history import History
@@ -216,10 +216,9 @@ class Requests:
         self._daemon.flush()
         return self._view(run)
 
-    async def give_back(self, run: RunId) -> View:
-        """A caller says that its keeper has filed a report, which spares the wait for a poll."""
-        if (watch := self._daemon.runner.supervisor.watches.get(run)) and not watch.link:
-            watch.poll()
+    async def give_back(self, run: RunId, report: CallersReport) -> View:
+        """A caller says that its command has ended, which spares the wait for a poll."""
+        self._daemon.guests.give_back(run, report)
         return await self.wait(run, State.RUNNING, 20)
 
     async def doctor(self, notify: bool = False) -> View:

@@ -50,7 +50,8 @@ class Server:
 
     def close(self) -> None:
         if self.in_place:
-            os.unlink(self._path)
+            with contextlib.suppress(OSError):  # the folder may have been made read-only
+                os.unlink(self._path)
         if self._server:
             self._server.close()
         self._server = self._file = None

@@ -138,3 +138,10 @@ def test_logs_and_why_tell_of_the_job_not_of_an_exec_with_its_name(daemon):
     daemon.start({"jobs": {"a": {"run": "slotctl exec a -- echo inside; exit 3"}}}).run("a")
     assert daemon.ctl("logs", "a").stdout == "inside\n"
     assert "failed with exit code 3" in daemon.json("why", "a")["last"][0]
+
+
+def test_it_ends_with_its_command_though_the_keeper_cannot_file_a_report(daemon):
+    script = 'rm -r "$0"; touch "$0"; echo You have hit your limit; exit 3'
+    words = ("exec", "x", "--quota", "claude", "--", "sh", "-c", script, daemon.home.reports)
+    done = daemon.start(EMPTY).ctl(*words, env={"BROWSER_SLOT_TIMEOUT_SEC": "20"})
+    assert (done.returncode, daemon.ended("x")["state"]) == (3, "limited")

@@ -40,6 +40,7 @@ def connect(daemon):
 @pytest.mark.skipif(sys.platform != "linux", reason="limits another process's file size")
 def test_with_a_full_disk_runs_wait_and_start_once_it_is_freed(daemon):
     process = psutil.Process(daemon.start(ONE_JOB).process.pid)
+    eventually(process.children)  # a fork helper started later would inherit the limit
     unlimited = process.rlimit(resource.RLIMIT_FSIZE)
     process.rlimit(resource.RLIMIT_FSIZE, (0, unlimited[1]))
     with pytest.raises(SlotdError, match="a restart would lose it"):
@@ -72,6 +73,12 @@ def test_a_state_folder_that_cannot_be_written_is_a_sentence(daemon):
     for parent in ["file"] if os.geteuid() == 0 else ["file", "locked"]:
         daemon.env["SLOTD_HOME"] = str(daemon.folder / parent / "state")
         assert "state folder" in refusal(daemon)
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")
+def test_it_stops_cleanly_in_a_folder_made_read_only(daemon):
+    os.chmod(daemon.start(ONE_JOB).home.root, 0o500)
+    assert daemon.stop() == 0
 
 
 def test_a_deleted_state_folder_is_written_anew_with_its_history_and_pauses(daemon):
