@@ -1,5 +1,6 @@
 from collections import Counter
 
+from slotd.core.run import Hold
 from tests.support.world import DAY, HOUR, MINUTE, MONDAY, World, at
 
 
@@ -166,6 +167,14 @@ def test_a_run_by_hand_merges_with_the_waiting_one_and_never_expires():
     ).wait(61)
     assert world.run("a") is world.runs("a")[0]
     assert world.wait(HOUR).runs("a")[0].state == "running"
+
+
+def test_a_run_by_hand_whose_gate_stayed_shut_passes_its_promise_to_a_newer_firing():
+    world = World("jobs: {a: {run: x, every: 1m, overlap: queue}}", behave=lambda run: (HOUR, "ok"))
+    by_hand = world.run("a")
+    newer = world.wait(61).pause().runs("a")[1]
+    world.core.never_started(by_hand, Hold("storage", "disk full"))
+    assert (by_hand.state, newer.by_hand, newer.expires) == ("skipped", True, None)
 
 
 def test_force_ignores_a_pause_but_not_a_cap():
