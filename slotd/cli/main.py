@@ -87,6 +87,7 @@ def _dispatch(words: list[str]) -> int:
 
 
 def main() -> int:
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 - it may have been closed
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         code = _dispatch(sys.argv[1:])

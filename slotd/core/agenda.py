@@ -1,5 +1,6 @@
 """Which job fires next, through edits, changes of zone and steps of the clock."""
 
+import math
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta, tzinfo
 
@@ -22,6 +23,7 @@ class Agenda:
     def __init__(self, book: Book) -> None:
         self._book = book
         self._next_dues: Heap[str, float] = Heap()
+        self.ends: dict[str, float] = {}  # of schedules that were edited while the daemon was down
 
     def next_due(self, job: str) -> float | None:
         return self._next_dues.get(job)
@@ -85,13 +87,16 @@ class Agenda:
         book = self._book
         while (first := self._next_dues.first()) and first[0] <= until:
             due, job = first[0], book.plan.jobs[first[1]]
+            if due > (last := min(until, self.ends.get(job.name, until))):
+                self._next_dues.set(job.name, None)
+                continue
             mark = book.change_mark(job.name)
             firings = Firings(1, due, None, due)
             following = self.due_after(job, due)
-            if following is not None and following <= until:
+            if following is not None and following <= last:
                 zone = book.zone_of(job)
-                firings = job.timetable.between(mark.cursor, until, zone, mark.anchor, mark.floor)
-                following = self.due_after(job, until)
+                firings = job.timetable.between(mark.cursor, last, zone, mark.anchor, mark.floor)
+                following = self.due_after(job, last)
             mark.cursor = firings.latest or due
             self._next_dues.set(job.name, following)
             yield job, firings
@@ -106,10 +111,13 @@ class Agenda:
         elif job.max_late is not None:
             allowed = float(job.max_late)
         else:
-            allowed = float("inf") if gap is None else gap * SHARE_OF_GAP
+            allowed = math.inf if gap is None else gap * SHARE_OF_GAP
             if group_of(self._book.plan, job).reserved:
                 allowed = min(allowed, self._rest_of_day(job, due, ready))
-        return ready, None if allowed == float("inf") else ready + max(allowed, LEAST_MAX_LATE)
+        if allowed == math.inf:
+            return ready, None
+        # It expires just after its last moment, so a slot that is freed exactly then still serves.
+        return ready, math.nextafter(ready + max(allowed, LEAST_MAX_LATE), math.inf)
 
     def change_zone(self, zone: tzinfo) -> list[Job]:
         """Follow the system to `zone`. Returns the jobs whose fixed time the change jumped over."""

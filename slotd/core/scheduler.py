@@ -55,8 +55,7 @@ class Scheduler:
         self.admission.missed_from = now + plan.wake_delay
         self.configure(plan)
 
-    def advance(self, now: float, firings_until: float = math.inf) -> None:
-        """Let the time be `now`. `firings_until` ends a plan that was edited before now."""
+    def advance(self, now: float) -> None:
         book, admission = self.book, self.admission
         stepped_back, book.now = book.now - now, now
         if stepped_back > 0 or self._horizon - now > DAY:
@@ -69,9 +68,20 @@ class Scheduler:
             self._owing.review(admission.waiting[run_id])
         # A firing is judged by the pauses in force when it was due, however late it is noticed.
         while (pause := book.pauses.first_to_end()) and pause.until and pause.until <= now:
-            self._fire(min(math.nextafter(pause.until, 0), firings_until))
+            self._fire(math.nextafter(pause.until, 0))
             self._end_pauses([pause], catch_up=False, at=pause.until)
-        self._fire(min(now, firings_until))
+        self._fire(now)
+
+    def take_past_edit(self, plan: Plan, edited: float) -> None:
+        """Call first of all: a schedule that `plan` changes was in force only until `edited`."""
+        for name, old in self.book.plan.jobs.items():
+            new = plan.jobs.get(name)
+            same_times = new and (new.timetable, new.timezone) == (old.timetable, old.timezone)
+            if not (new and new.enabled and same_times):
+                self.agenda.ends[name] = edited
+        self.advance(self.book.now)
+        self.agenda.ends.clear()
+        self.configure(plan)
 
     def step(self) -> Effects:
         """Start what can start, and hand over all that has happened since the last step."""

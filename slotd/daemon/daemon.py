@@ -155,9 +155,7 @@ class Daemon:
         self.runner = Runner(self, boot, subreaper)
         self.runner.adopt(found.launches)
         if earlier and job_file.version:
-            # The earlier plan was in force only until the edit.
-            self.core.advance(now, firings_until=job_file.version.changed)
-            self.core.configure(job_file.plan)
+            self.core.take_past_edit(job_file.plan, job_file.version.changed)
         self.core.advance(now)
         self.core.set_zone(system_zone())
         self._job_file_loaded()

@@ -8,7 +8,8 @@ from slotd.schedule.zones import iana_zone
 
 _ZONE = re.compile(
     r"""[ ]?[(\[]?(?:
-        (?P<name>[A-Z][A-Za-z]{1,15}(?:/[A-Z][A-Za-z0-9_+-]{0,30}){1,2})
+        (?P<name>[A-Z][A-Za-z]{1,15}(?:/[A-Z][A-Za-z0-9_+-]{0,30}){1,2}
+          | (?:africa|america|asia|atlantic|australia|europe|pacific)(?:/[a-z_-]{1,30}){1,2})
       | (?i:UTC|GMT)?(?P<sign>[+-])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?(?![\d:]|[ap]m)
       | (?P<word>(?i:UTC|GMT|Z|Pacific|Mountain|Central(?![ ]Eu)|Eastern(?![ ]Eu)|[PMCE][SD]T)
           | [A-Z]{1,4}T | MSK)\b
@@ -37,7 +38,7 @@ def read_zone(text: str, now: float, local: tzinfo) -> tzinfo | None:
         country = _COUNTRY.match(text)
         return (country and iana_zone(country[1])) or local
     if found["name"]:
-        return iana_zone(found["name"])
+        return iana_zone(found["name"]) or iana_zone(found["name"].title())
     if found["sign"]:
         offset = timedelta(hours=int(found["hours"]), minutes=int(found["minutes"] or 0))
         return timezone(-offset if found["sign"] == "-" else offset)

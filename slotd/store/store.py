@@ -16,7 +16,7 @@ from slotd.paths import Home
 from slotd.process.launch import Launch
 from slotd.records import FIELDS
 from slotd.store import codec, retention
-from slotd.store.database import is_damage, open_for_writing, set_aside
+from slotd.store.database import is_damage, open_for_reading, open_for_writing, set_aside
 from slotd.store.history import COLUMNS
 
 _PUT_RUN = f"REPLACE INTO runs ({COLUMNS}, unfinished) VALUES ({'?, ' * len(FIELDS)}?)"
@@ -80,9 +80,10 @@ class Store:
 
     def commit(self, keep: Retention) -> None:
         """On failure everything stays staged."""
-        if self.staged == Staged():
-            return
         try:
+            self._reread_if_changed()
+            if self.staged == Staged():
+                return
             with self._database:
                 self._database.execute("BEGIN IMMEDIATE")
                 self._write(self.staged)
@@ -131,6 +132,15 @@ class Store:
     def _open(self) -> None:
         self._database = open_for_writing(self._home.database)
         self._file = os.stat(self._home.database)
+
+    def _reread_if_changed(self) -> None:
+        """Damage would hide behind this connection's cache, and be met only by the next daemon."""
+        file = os.stat(self._home.database)
+        if file.st_mtime_ns != self._file.st_mtime_ns:
+            if fresh := open_for_reading(self._home):
+                with contextlib.closing(fresh):
+                    fresh.execute("SELECT count(*) FROM notes UNION SELECT max(id) FROM runs")
+            self._file = file
 
     def _load(self) -> Stored:
         query = self._database.execute

@@ -35,6 +35,13 @@ def test_the_command_keeps_its_callers_streams_folder_environment_and_exit_code(
     assert daemon.ctl("exec", "x", "--", "no-such-program").returncode == 127
 
 
+def test_it_works_in_the_middle_of_a_pipeline(daemon):
+    pipeline = "yes | slotctl exec x {} -- cat | head -c 5000000 | wc -c"
+    shell = {"shell": True, "env": os.environ | daemon.start(EMPTY).env, "timeout": 60}
+    for quota in ("", "--quota claude"):
+        assert int(subprocess.check_output(pipeline.format(quota), **shell)) == 5_000_000
+
+
 def test_with_no_daemon_it_runs_nothing(tmp_path):
     assert slotctl("exec", "x", "--", "touch", tmp_path / "ran").returncode == 3
     assert not (tmp_path / "ran").exists()

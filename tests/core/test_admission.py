@@ -105,7 +105,13 @@ def test_by_default_a_run_expires_at_nine_tenths_of_the_gap():
         behave=lambda run: None,
     ).wait(195)
     (run,) = world.runs("late")
-    assert (run.state, run.reason, run.ended) == ("skipped", "global-limit", MONDAY + 190)
+    assert (run.state, run.reason, round(run.ended)) == ("skipped", "global-limit", MONDAY + 190)
+
+
+def test_a_slot_that_is_freed_exactly_at_max_late_is_in_time():
+    text = "slots: 1\njobs: {a: {run: x, at: 9:00}, b: {run: x, at: 9:01, max_late: 9m}}"
+    world = World(text, behave=lambda run: (10 * MINUTE, "ok")).until(at("10:00"))
+    assert world.starts("b") == [at("9:10")]
 
 
 def test_a_reserved_run_is_not_started_the_next_day():

@@ -107,6 +107,18 @@ def test_a_corrupt_database_is_set_aside_and_the_user_told(daemon, kept_bytes):
     assert daemon.run("a")["id"] > first["id"]
 
 
+def test_a_database_damaged_under_a_running_daemon_loses_only_history(daemon):
+    daemon.start(ONE_JOB).ask("pause", jobs=["a"], groups=[])
+    daemon.stop()
+    daemon.start()
+    for file in (daemon.home.database, daemon.home.database + "-wal"):
+        with open(file, "r+b") as overwritten:
+            overwritten.write(random.Random(1).randbytes(os.path.getsize(file)))
+    assert "set aside" in daemon.json("status")["problems"][0]
+    daemon.kill()
+    assert [pause["name"] for pause in daemon.start().json("status")["pauses"]] == ["a"]
+
+
 def test_a_database_from_a_newer_version_is_refused_and_untouched(daemon):
     daemon.start(ONE_JOB).stop()
     with contextlib.closing(sqlite3.connect(daemon.home.database)) as database:

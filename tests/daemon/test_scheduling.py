@@ -184,3 +184,16 @@ def test_old_logs_and_runs_are_dropped(daemon):
     assert [run["id"] for run in daemon.runs("a")] == list(range(5, 10))
     eventually(lambda: len(list((daemon.folder / "state/logs").iterdir())) == 2)
     assert daemon.output(last) == "hello\n"
+
+
+def test_an_edit_while_down_leaves_other_jobs_one_record_of_what_they_missed(daemon):
+    tick = {"run": "true", "every": "1s"}
+    daemon.start({"jobs": {"tick": tick}}).ended("tick")
+    daemon.kill()
+    last, down = daemon.runs("tick")[-1], time.time()
+    eventually(lambda: time.time() > down + 2)
+    daemon.write({"jobs": {"tick": tick, "new": {"run": "true"}}})
+    eventually(lambda: time.time() > down + 4.5)
+    daemon.start().stop()
+    missed = [run for run in daemon.runs("tick") if run["id"] > last["id"]]
+    assert missed[0]["count"] >= 3

@@ -245,7 +245,8 @@ def test_a_guard_scripts_line_counts_only_when_it_is_the_scripts_own(wait):
 
 
 @pytest.mark.parametrize(
-    ("ending", "hours"), [(" (Japan)", 2), (" (Max)", 11), ("\n(Asia/Seoul)", 2), ("\n(UTC)", 11)]
+    ("ending", "hours"),
+    [(" (Japan)", 2), (" (asia/tokyo)", 2), (" (Max)", 11), ("\n(Asia/Seoul)", 2), ("\n(UTC)", 11)],
 )
 def test_a_zone_may_be_one_word_or_wrapped_to_the_next_line(wait, ending, hours):
     assert wait("claude", f"You've hit your limit · resets 8pm{ending}\n") == hours * 3600

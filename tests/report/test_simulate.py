@@ -97,7 +97,7 @@ def test_another_file_is_shown_beside_todays_unless_that_is_broken(jobs, ctl, tm
 
 FOUR_AT_ONCE = """
     slots: 6
-    defaults: {run: "true", at: "23:59", expect: 5m, max_late: 7m}
+    defaults: {run: "true", at: "23:59", expect: 5m, max_late: 6m10s}
     jobs:
       a: {}
       b: {}
