@@ -36,6 +36,11 @@ class Admission:
         self._queue = Queue(self.capacity)
         self._placed: dict[int, Run] = {}  # since the last admission; their reasons are stale
 
+    @property
+    def queued(self) -> int:
+        """How many runs lack only room."""
+        return len(self._queue)
+
     def job_of(self, run: Run) -> Job:
         return self.guests[run.id] if run.is_guest else self._book.plan.jobs[run.job]
 

@@ -32,6 +32,13 @@ class Agenda:
         first = self._next_dues.first()
         return first[0] if first else None
 
+    def likely_starts(self, until: float, most: int) -> int:
+        """Roughly how many runs will start by `until`, for a driver that wants to be ready."""
+        plan = self._book.plan
+        jobs = [plan.jobs[name] for name in self._next_dues.up_to(until, most)]
+        in_slots = sum(job.slot for job in jobs)
+        return len(jobs) - in_slots + min(in_slots, plan.slots)
+
     def due_after(self, job: Job, moment: float) -> float | None:
         mark = self._book.marks[job.name]
         return job.timetable.next_after(moment, self._book.zone_of(job), mark.anchor, mark.floor)

@@ -39,6 +39,19 @@ class Heap(Generic[Key, Rank]):
             heapq.heappop(self._entries)
         return None
 
+    def up_to(self, last: Rank, most: int) -> list[Key]:
+        """Some keys that rank no later than `last`, found without a look at the others."""
+        found: list[Key] = []
+        places = [0]
+        while places and len(found) < most:
+            place = places.pop()
+            if place < len(self._entries) and self._entries[place][0] <= last:
+                rank, key = self._entries[place]
+                if self._ranks.get(key) == rank:
+                    found.append(key)
+                places += 2 * place + 1, 2 * place + 2
+        return found
+
     def take_up_to(self, last: Rank) -> Iterator[Key]:
         while (first := self.first()) and first[0] <= last:
             del self._ranks[first[1]]

@@ -35,6 +35,9 @@ class Queue:
         self._heaps: dict[tuple[Lane, Claim | None], Heap[int, tuple[Any, ...]]] = {}
         self.stagger_ends: float | None = None  # when `next` is worth asking again
 
+    def __len__(self) -> int:
+        return len(self._entries)
+
     def get(self, run: Run) -> Entry | None:
         return self._entries.get(run.id)
 

@@ -17,6 +17,7 @@ from slotd.core.memory import Effects, Span
 from slotd.core.run import Hold, Reason, Run
 from slotd.core.scheduler import Scheduler
 from slotd.core.transition import plans_between
+from slotd.daemon.alarm import GET_READY, Alarm
 from slotd.daemon.background import in_background, in_thread
 from slotd.daemon.errands import Errands
 from slotd.daemon.guests import Guests
@@ -31,7 +32,7 @@ from slotd.daemon.runner import Runner
 from slotd.daemon.server import Server
 from slotd.errors import SlotdError
 from slotd.host import power, system
-from slotd.host.clocks import read_clocks
+from slotd.host.clocks import awake, read_clocks
 from slotd.host.files import trim_log
 from slotd.host.zone import system_zone
 from slotd.store.store import StorageError, Store
@@ -39,7 +40,6 @@ from slotd.store.store import StorageError, Store
 TRY_AGAIN_AFTER = 1.0
 BREATH = 0.002
 HOUSEKEEPING_GAP = 600.0
-APPROACH = 0.05  # long timers are imprecise, so the last stretch to a due time gets its own
 LONGEST_MAINTENANCE_WAKE = 300.0
 log = logging.getLogger("slotd")
 
@@ -50,7 +50,7 @@ class Daemon:
         self._lock = lock
         self._loop = asyncio.get_running_loop()
         self.stopping: asyncio.Future[None] = self._loop.create_future()
-        self._timer: asyncio.TimerHandle | None = None
+        self._alarm = Alarm(self._tick, lambda: read_clocks().wall)
         self._flush_is_due = False
         self._try_again_at: float | None = None
         self._watchers: dict[int, list[asyncio.Future[None]]] = {}
@@ -71,7 +71,7 @@ class Daemon:
     def now(self) -> float:
         """Read the clocks, and bring the core up to them."""
         before, self._clocks = self._clocks, read_clocks()
-        now = self._clocks.wall
+        now = max(self._clocks.wall, self._alarm.acting_for)
         if absence := absence_between(before, self._clocks):
             self.core.woke(now, absence.asleep_since)
             in_background(self._sit_out_maintenance_wake())
@@ -107,7 +107,7 @@ class Daemon:
         self.runner.line_up()
         failure = self._commit()
         self._follow_up(effects)
-        self._set_timer(effects.wake_at)
+        self._set_alarm(effects.wake_at)
         return failure
 
     def stop_starting(self, hold: Hold) -> None:
@@ -133,8 +133,7 @@ class Daemon:
             self.stopping.set_exception(error) if error else self.stopping.set_result(None)
 
     def close(self) -> None:
-        if self._timer:
-            self._timer.cancel()
+        self._alarm.cancel()
         self.server.close()
         self.runner.supervisor.close()
         self.store.close()
@@ -200,6 +199,7 @@ class Daemon:
             if isinstance(error, HomeTakenError):
                 self.stop(error)
             return str(error)
+        self._alarm.wait_for_the_clock()
         self.runner.committed()
         self.problems.clear(Reason.STORAGE)
         return None
@@ -237,20 +237,15 @@ class Daemon:
         self.journal.note(effects)
         self.notifier.note(effects)
 
-    def _set_timer(self, wake_at: float | None) -> None:
-        clocks = read_clocks()
-        delay = min(self._look_around_at, self._try_again_at or self._look_around_at) - clocks.awake
-        if wake_at is not None:
-            left = wake_at - clocks.wall
-            delay = min(delay, left - APPROACH if left > 2 * APPROACH else left)
-        if self._timer:
-            self._timer.cancel()
-        self._timer = self._loop.call_later(max(delay, 0), self._tick)
+    def _set_alarm(self, wake_at: float | None) -> None:
+        starts = self.runner.get_ready(self._clocks.wall + 2 * GET_READY)
+        next_look = min(self._look_around_at, self._try_again_at or self._look_around_at)
+        self._alarm.set(next_look - awake(), wake_at, starts)
 
     def _tick(self) -> None:
         # Set first, so that no error below can leave the daemon without a timer.
-        self._timer = self._loop.call_later(TRY_AGAIN_AFTER, self._tick)
-        if read_clocks().awake >= self._look_around_at - APPROACH:
+        self._alarm.set(TRY_AGAIN_AFTER)
+        if awake() >= self._look_around_at - GET_READY:
             self._look_around()
         self.flush()
 
@@ -286,7 +281,6 @@ async def serve(lock: HomeLock, job_file: str, subreaper: bool) -> None:
             loop.add_signal_handler(number, daemon.stop)
         loop.add_signal_handler(signal.SIGHUP, lambda: in_background(daemon.job_file.load()))
         await daemon.server.listen()
-        daemon.runner.supervisor.pool.keep_ready(1)
         jobs = len(daemon.job_file.plan.jobs)
         log.info("slotd is ready: pid %d, %d jobs from %s", os.getpid(), jobs, job_file)
         # A thread that reads a big job file must hand the interpreter back quickly.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from slotd.core.plan import Job
@@ -15,6 +16,7 @@ from slotd.errors import SlotdError
 from slotd.host.clocks import awake
 from slotd.process import chrome
 from slotd.process.launch import Cause, Launch
+from slotd.process.pool import MOST_READY
 from slotd.process.supervisor import Supervisor
 from slotd.process.watch import Watch
 
@@ -45,7 +47,7 @@ class Runner:
         self.supervisor = Supervisor(daemon.home, boot, subreaper, self.store, self._on_done)
         self._definitions: dict[int, Job] = {}  # of running runs, as they were at the start
         self._preparing: dict[int, asyncio.Task[None]] = {}
-        self._ordered: dict[int, tuple[Run, Order]] = {}
+        self._ordered: dict[int, tuple[Run, Order | None]] = {}
         self._at_gate: list[Watch] = []
         self._done: list[Watch] = []
         self._fork_failed_at = 0.0
@@ -65,18 +67,27 @@ class Runner:
         if job.command.env_file or job.limits.chrome_profile:
             self._preparing[run.id] = in_background(self._prepare_slowly(run, job))
         else:
-            self._ordered[run.id] = run, self.orders.for_run(run, job)
+            self._ordered[run.id] = run, None
 
     def line_up(self) -> None:
         """Before a commit: bring the next few runs to their gates."""
-        for run_id in list(self._ordered)[:GATES_AT_ONCE]:
-            run, order = self._ordered.pop(run_id)
+        for run_id in list(islice(self._ordered, GATES_AT_ONCE)):
+            (run, order), job = self._ordered.pop(run_id), self._definitions[run_id]
             try:
-                self.gate(self.supervisor.prepare(run_id, order, self._definitions[run_id].limits))
+                order = order or self.orders.for_run(run, job)
+                self.gate(self.supervisor.prepare(run_id, order, job.limits))
             except OSError as error:
                 self._cannot_fork(run, error.strerror or "the fork helper does not answer")
         if self._ordered:
             self._daemon.flush_soon()
+
+    def get_ready(self, until: float) -> int:
+        """Have keepers for the runs that come due by then, whose number this returns."""
+        core = self._daemon.core
+        queued = bool(self._ordered or (core.admission.queued and core.admission.running))
+        starts = core.agenda.likely_starts(until, MOST_READY)
+        self.supervisor.pool.expect(starts + queued)
+        return starts
 
     def gate(self, watch: Watch) -> None:
         self._daemon.store.staged.launches[watch.launch.id] = watch.launch

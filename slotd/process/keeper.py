@@ -34,7 +34,9 @@ _SURVIVED = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signa
 def become_keeper(channel: socket.socket) -> NoReturn:
     """Call in a process that was just forked."""
     try:
-        Keeper(channel).serve()
+        keeper = Keeper(channel)
+        keeper.rehearse()
+        keeper.serve()
     finally:
         os._exit(0)
 
@@ -54,6 +56,16 @@ class Keeper:
         for number in (*_SURVIVED, signal.SIGCHLD):
             signal.signal(number, lambda *_: None)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, (signal.SIGCHLD,))
+
+    def rehearse(self) -> None:
+        """Go through the motions with a program that is not there.
+
+        A forked process copies each page at its first touch. Better now than when a run is due.
+        """
+        order = encode({"argv": ["/"], "env": {}, "cwd": "/"})
+        encode(self._run(json.loads(order), None))
+        self._wait(0)
+        self._reap(None)
 
     def serve(self) -> None:
         """Keep one run, and then another only if the owner has one ready."""

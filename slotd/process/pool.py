@@ -16,6 +16,8 @@ from slotd.process.table import Identity, identify
 
 ANSWER_WITHIN = 5.0
 SETTLE_AFTER = 0.05
+MOST_READY = 48
+FORKS_AT_ONCE = 12
 
 # Without the site folders, so that the helper starts fast and stays small.
 _BOOT = "import sys; sys.path.append({root!r}); from slotd.process.helper import serve; serve()"
@@ -36,7 +38,7 @@ class KeeperPool:
     def __init__(self) -> None:
         self._helper: tuple[subprocess.Popen[bytes], socket.socket] | None = None
         self._idle: list[Link] = []
-        self._wanted = 1
+        self._expected = 0
         self._settling: asyncio.TimerHandle | None = None
 
     def take(self, first_words: Callable[[Identity], bytes]) -> Link:
@@ -59,9 +61,11 @@ class KeeperPool:
         self._idle.append(link)
         self._settle_soon()
 
-    def keep_ready(self, count: int) -> None:
-        if count != self._wanted or count > len(self._idle):
-            self._wanted = count
+    def expect(self, starts: int) -> None:
+        """So many runs are about to start, or wait for a slot."""
+        starts = min(starts, MOST_READY)
+        if starts != self._expected or len(self._idle) < max(starts, 1):
+            self._expected = starts
             self._settle_soon()
 
     def close(self) -> None:
@@ -77,16 +81,18 @@ class KeeperPool:
 
     def _settle(self) -> None:
         self._settling = None
-        fresh = [link for link in self._idle if not link.used][: self._wanted]
-        for link in self._idle:
-            if link not in fresh:
-                link.channel.close()
-        self._idle = fresh
+        if not self._expected:
+            # Nothing of a finished run stays around, not even its keeper.
+            spare = [link for link in self._idle if not link.used][:1]
+            for link in self._idle:
+                if link not in spare:
+                    link.channel.close()
+            self._idle = spare
         # A failure here is met again, and reported, by the next `take`.
         with contextlib.suppress(OSError):
-            for _ in range(min(self._wanted - len(fresh), 16)):
-                self._idle.append(self._fork())
-            self.keep_ready(self._wanted)
+            for _ in range(min(max(self._expected, 1) - len(self._idle), FORKS_AT_ONCE)):
+                self._idle.insert(0, self._fork())
+            self.expect(self._expected)
 
     def _fork(self) -> Link:
         if self._helper:

@@ -72,6 +72,7 @@ class Supervisor:
         return watch
 
     def open_gate(self, watch: Watch) -> None:
+        watch.launch.began_awake = awake()
         self._scanner.add(watch)
         if link := watch.link:
             self._channels += 1

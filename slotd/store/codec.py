@@ -1,10 +1,11 @@
 """The core's objects as rows and JSON. A field that is absent reads as its default."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cache
-from operator import attrgetter
+from itertools import compress
+from operator import attrgetter, ne
 from typing import Any
 
 from slotd.core.breaker import Breaker
@@ -21,18 +22,17 @@ _DETAIL = FIELDS.index("detail")
 
 
 @cache
-def _defaults(kind: type) -> list[tuple[str, object]]:
-    kept_elsewhere = FIELDS if kind is Run else ()
-    return [(f.name, f.default) for f in fields(kind) if f.name not in kept_elsewhere]
+def _layout(kind: type) -> tuple[list[str], Callable[[object], tuple[object, ...]], list[object]]:
+    stored = [f for f in fields(kind) if kind is not Run or f.name not in FIELDS]
+    names = [f.name for f in stored]
+    return names, attrgetter(*names), [f.default for f in stored]
 
 
 def _fields_of(value: object) -> dict[str, object]:
     kind: type = type(value)
-    return {
-        name: given
-        for name, default in _defaults(kind)
-        if (given := getattr(value, name)) != default
-    }
+    names, values_of, defaults = _layout(kind)
+    values = values_of(value)
+    return dict(compress(zip(names, values, strict=True), map(ne, values, defaults)))
 
 
 encode = json.JSONEncoder(default=_fields_of, separators=(",", ":"), check_circular=False).encode
