@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import _socket  # the `socket` wrapper takes longer to import than a request takes
 import json
 import os
-import socket
 
 from slotd.errors import NoDaemonError, SlotdError
 from slotd.paths import Home
@@ -37,20 +37,21 @@ def request(
 ) -> Any:
     """Ask the daemon one thing. Its refusal is raised as a SlotdError."""
     home = home or Home()
-    with socket.socket(socket.AF_UNIX) as connection:
-        try:
-            # Connect before setting a timeout, or a full backlog would be an error, not a wait.
-            at_address(home.socket, connection.connect)
-            connection.settimeout(patience)
-            connection.sendall(json.dumps({"op": op, **arguments}).encode() + b"\n")
-            with connection.makefile("rb") as replies:
-                line = replies.readline()
-        except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
-            raise NoDaemonError(
-                f"no daemon is running in {home.root}; start one with `slotctl install` or `slotd`"
-            ) from None
-        except OSError as error:
-            raise NoDaemonError(f"the daemon in {home.root} does not answer: {error}") from None
+    connection = _socket.socket(_socket.AF_UNIX)
+    try:
+        # Connect before setting a timeout, or a full backlog would be an error, not a wait.
+        at_address(home.socket, connection.connect)
+        connection.settimeout(patience)
+        connection.sendall(json.dumps({"op": op, **arguments}).encode() + b"\n")
+        line = b"".join(iter(lambda: connection.recv(2**18), b""))
+    except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
+        raise NoDaemonError(
+            f"no daemon is running in {home.root}; start one with `slotctl install` or `slotd`"
+        ) from None
+    except OSError as error:
+        raise NoDaemonError(f"the daemon in {home.root} does not answer: {error}") from None
+    finally:
+        connection.close()
     if not line.endswith(b"\n"):
         raise NoDaemonError("the daemon stopped before it answered")
     reply = json.loads(line)

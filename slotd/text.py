@@ -8,8 +8,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
-
 
 def printable(text: str) -> str:
     """Spell out control characters, so that a job's text cannot drive a terminal."""
@@ -46,18 +44,21 @@ def span(seconds: float) -> str:
     if 0 < seconds < 0.95:
         return f"{seconds:.1f}s"
     left = round(seconds)
-    for index, (unit, size) in enumerate(_UNITS[:-1]):
-        if left >= size:
-            small_unit, small_size = _UNITS[index + 1]
-            rest = left % size // small_size
-            return f"{left // size}{unit}{rest}{small_unit}" if rest else f"{left // size}{unit}"
-    return f"{max(left, 0)}s"
+    if left >= 86400:
+        large, small = f"{left // 86400}d", f"{left // 3600 % 24}h"
+    elif left >= 3600:
+        large, small = f"{left // 3600}h", f"{left // 60 % 60}m"
+    elif left >= 60:
+        large, small = f"{left // 60}m", f"{left % 60}s"
+    else:
+        return f"{left}s" if left > 0 else "0s"
+    return large if small[0] == "0" else large + small
 
 
 def relative(moment: float, now: float) -> str:
-    if abs(moment - now) < 1:
-        return "now"
-    return f"in {span(moment - now)}" if moment > now else f"{span(now - moment)} ago"
+    if moment >= now + 1:
+        return f"in {span(moment - now)}"
+    return f"{span(now - moment)} ago" if moment <= now - 1 else "now"
 
 
 def clock(moment: float, now: float) -> str:

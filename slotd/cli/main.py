@@ -1,15 +1,23 @@
 """The entry point of slotctl.
 
 A command is a module of this package with `add_arguments(parser)` and `run(args) -> int`.
-Only the command that was asked for is imported.
+Only the command that was asked for is imported. One that takes at most one of its `FLAGS` is run
+without argparse, which would be a fifth of the time of `slotctl status`.
 """
 
-import argparse
+from __future__ import annotations
+
+import gc
 import os
 import sys
+from types import ModuleType, SimpleNamespace
 
 from slotd.errors import SlotdError
 from slotd.text import did_you_mean, printable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import argparse
 
 COMMANDS = {
     "status": "show what runs, what waits and why",
@@ -38,8 +46,14 @@ COMMANDS = {
 USAGE_ERROR = 2
 
 
+def _module_of(name: str) -> ModuleType:
+    return __import__(f"slotd.cli.{name}_command", fromlist=["run"])
+
+
 def command_parser(name: str) -> argparse.ArgumentParser:
-    module = __import__(f"slotd.cli.{name}_command", fromlist=["run"])
+    import argparse
+
+    module = _module_of(name)
     parser = argparse.ArgumentParser(
         prog=f"slotctl {name}",
         description=COMMANDS[name],
@@ -71,6 +85,10 @@ def _overview() -> str:
 def _dispatch(words: list[str]) -> int:
     name = words[0] if words else ""
     if name in COMMANDS:
+        module = _module_of(name)
+        flags = getattr(module, "FLAGS", None)
+        if flags and (len(words) == 1 or (len(words) == 2 and words[1] in flags)):
+            return int(module.run(SimpleNamespace(**{flag[2:]: flag in words for flag in flags})))
         args = parse_command(command_parser(name), words[1:])
         return int(args.command(args))
     if name in ("-h", "--help", "help"):
@@ -102,4 +120,5 @@ def main() -> int:
         return error.exit_code if isinstance(error, SlotdError) else 1
     except KeyboardInterrupt:
         return 130
+    gc.freeze()  # spares the exit a last search for garbage
     return code

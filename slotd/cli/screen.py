@@ -59,8 +59,12 @@ class Screen:
         widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
         layout = "".join(f"%-{width}s  " for width in widths[:-1]) + "%s"
         self.add((layout % tuple(heading)).rstrip(), BOLD)
-        for row, style in zip(rows, styles or [None] * len(rows), strict=True):
-            self.add((layout % tuple(row)).rstrip(), style)
+        lines = [(layout % tuple(row)).rstrip() for row in rows]
+        if self.terminal:
+            for line, style in zip(lines, styles or [None] * len(rows), strict=True):
+                self.add(line, style)
+        else:
+            self.lines += map(printable, lines)
 
     def show(self) -> None:
         sys.stdout.write("\n".join(self.lines) + "\n")

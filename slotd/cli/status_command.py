@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 
 from slotd.cli.status_screen import draw
@@ -16,19 +17,23 @@ if TYPE_CHECKING:
 
     from slotd.records import Record
 
+FLAGS = {"--json": "print JSON", "--watch": "keep the screen up to date"}
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     how = parser.add_mutually_exclusive_group()
-    how.add_argument("--json", action="store_true", help="print JSON")
-    how.add_argument("--watch", action="store_true", help="keep the screen up to date")
+    for flag, meaning in FLAGS.items():
+        how.add_argument(flag, action="store_true", help=meaning)
 
 
 def run(args: Namespace) -> int:
+    if args.watch:
+        _watch(request("status"))
+        return 0
+    gc.disable()  # thousands of rows, and no garbage
     status = request("status")
     if args.json:
-        print(json.dumps(_for_json(status)))
-    elif args.watch:
-        _watch(status)
+        print(json.dumps(_for_json(status), check_circular=False))
     else:
         draw(status).show()
     return 0

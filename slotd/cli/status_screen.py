@@ -13,13 +13,16 @@ if TYPE_CHECKING:
 
     from slotd.records import Record
 
+    Row = list[Any]  # of one job; see `views.job_rows`
+
 MOST_ERRORS = 5
 _NO_CAUSE_FOR_ALARM = ("paused", "missed", "removed", "disabled")
 
 
 def draw(status: Record) -> Screen:
     screen, now = Screen(), status["now"]
-    _headline(screen, status)
+    failing, skipped, fine = _by_last_outcome(status["jobs"])
+    _headline(screen, status, sum(job[4] != "limited" for job in failing), len(skipped))
     for quota in status["quotas"]:
         if quota["state"] != "closed" or quota["owed"]:
             first, *rest = quota_sentences(quota, now)
@@ -32,7 +35,7 @@ def draw(status: Record) -> Screen:
     sections: list[tuple[tuple[str, ...], list[Any], Any]] = [
         (("RUNNING", "GROUP", "FOR", "MEMORY", ""), status["running"], _running_row),
         (("WAITING", "OWED", "EXPIRES", "WHY"), status["waiting"], _waiting_row),
-        (("JOB", "LAST", "", "NEXT"), _by_urgency(status["jobs"]), _job_row),
+        (("JOB", "LAST", "", "NEXT"), failing + skipped + fine, _job_row),
     ]
     sections = [section for section in sections if section[1]]
     room = screen.height - len(screen.lines) - 1 - 2 * len(sections)
@@ -49,10 +52,8 @@ def draw(status: Record) -> Screen:
     return screen
 
 
-def _headline(screen: Screen, status: Record) -> None:
+def _headline(screen: Screen, status: Record, failing: int, skipped: int) -> None:
     slots, today = status["slots"], status["today"]
-    failing = sum(job[4] in TROUBLE and job[4] != "limited" for job in status["jobs"] if job[2])
-    skipped = sum(_was_skipped(job) for job in status["jobs"])
     troubles = [
         status["config_error"] and "the job file is not loaded",
         status["problems"] and plural(len(status["problems"]), "problem"),
@@ -95,14 +96,18 @@ def _share(room: int, wanted: list[int]) -> list[int]:
     return shares
 
 
-def _was_skipped(job: list[Any]) -> bool:
-    return bool(job[2] and job[4] == "skipped" and job[5] not in _NO_CAUSE_FOR_ALARM)
-
-
-def _by_urgency(jobs: list[list[Any]]) -> list[list[Any]]:
-    return sorted(
-        jobs, key=lambda job: (job[4] not in TROUBLE, not _was_skipped(job), job[1] or float("inf"))
-    )
+def _by_last_outcome(jobs: list[Row]) -> tuple[list[Row], list[Row], list[Row]]:
+    """Jobs in trouble, jobs that were skipped, and the rest; each by their next due time."""
+    failing, skipped, fine = [], [], []
+    for job in sorted(jobs, key=lambda job: job[1] or 1e18):
+        _, _, enabled, _, state, reason, _ = job
+        if enabled and state in TROUBLE:
+            failing.append(job)
+        elif enabled and state == "skipped" and reason not in _NO_CAUSE_FOR_ALARM:
+            skipped.append(job)
+        else:
+            fine.append(job)
+    return failing, skipped, fine
 
 
 def _running_row(run: Record, now: float) -> tuple[tuple[str, ...], str | None]:
@@ -130,7 +135,7 @@ def _waiting_row(run: Record, now: float) -> tuple[tuple[str, ...], str | None]:
     return (run["job"], span(max(now - run["due"], 0)), expires, why), None
 
 
-def _job_row(job: list[Any], now: float) -> tuple[tuple[str, ...], str | None]:
+def _job_row(job: Row, now: float) -> tuple[tuple[str, ...], str | None]:
     name, due, enabled, ended, state, reason, exit_code = job
     upcoming = relative(due, now) if due else "-" if enabled else "disabled"
     style = STATE_COLOURS.get(state) if enabled else DIM

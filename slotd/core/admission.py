@@ -85,7 +85,7 @@ class Admission:
         if not run.is_guest and run.job in book.marks:
             mark = book.change_mark(run.job)
             mark.last_state, mark.last_reason = state, run.reason
-            mark.last_exit_code, mark.last_ended = run.exit_code, ended
+            mark.last_exit_code, mark.last_ended = run.exit_code, round(ended, 3)
             if state == State.OK or state in _FAILURES:
                 mark.failure_streak = 0 if state == State.OK else mark.failure_streak + 1
 

@@ -66,7 +66,9 @@ class Server:
                 }
             else:
                 reply = await self._reply_to(line)
-            writer.write(json.dumps(reply, separators=(",", ":")).encode() + b"\n")
+            writer.write(
+                json.dumps(reply, separators=(",", ":"), check_circular=False).encode() + b"\n"
+            )
             writer.close()
             await self._wait_on(writer, writer.wait_closed())
         except (OSError, RuntimeError, asyncio.CancelledError):  # it left, or the daemon is leaving
