@@ -62,7 +62,7 @@ class Keeper:
 
         A forked process copies each page at its first touch. Better now than when a run is due.
         """
-        order = encode({"argv": ["/"], "env": {}, "cwd": "/"})
+        order = encode({"argv": ["/"], "env": {}})
         encode(self._run(json.loads(order), None))
         self._wait(0)
         self._reap(None)

@@ -4,6 +4,7 @@ They follow launchctl(1), systemctl(1) and crontab(1), and the exit codes and ra
 launchctl report. Only slotd's own service is ever really started.
 """
 
+import fcntl
 import json
 import os
 import signal
@@ -45,8 +46,6 @@ def spawn(state, service):
 
 
 def terminate(state, service):
-    import fcntl
-
     if service["pid"] in state["pids"]:
         os.kill(service["pid"], signal.SIGTERM)
         state["pids"].remove(service["pid"])
@@ -200,7 +199,10 @@ def run(path, argv, stdin):
 
 
 if __name__ == "__main__":
-    code, out, err = run(sys.argv[1], sys.argv[2:], sys.stdin.buffer.read())
+    given = sys.stdin.buffer.read()
+    with open(sys.argv[1]) as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)  # `slotctl doctor` makes several calls at once
+        code, out, err = run(sys.argv[1], sys.argv[2:], given)
     sys.stdout.buffer.write(out)
     sys.stderr.buffer.write(err)
     sys.exit(code)
