@@ -8,7 +8,6 @@ import time
 
 from slotd.config.load import ConfigError, plan_with_lines, read_job_file
 from slotd.config.problems import Problem
-from slotd.errors import SlotdError
 from slotd.host.zone import system_zone
 from slotd.paths import Home, job_file
 from slotd.report.review import Review
@@ -33,12 +32,8 @@ def _examine(path: str) -> tuple[int | None, list[Problem], list[Problem], list[
         plan, lines = plan_with_lines(data, path)
     except ConfigError as error:
         return None, errors + error.problems, [], []
-    try:
-        history, notes = usual_durations(Home()), []
-    except SlotdError as error:
-        history, notes = {}, [f"past durations were left out: {error}"]
-    review = Review(plan, lines, path, history, system_zone(), time.time())
-    return len(plan.jobs), errors, review.warnings(), notes + review.notes()
+    review = Review(plan, lines, path, usual_durations(Home()), system_zone(), time.time())
+    return len(plan.jobs), errors, review.warnings(), review.notes()
 
 
 def run(args: argparse.Namespace) -> int:

@@ -4,7 +4,6 @@ import argparse
 import gc
 import json
 import time
-from contextlib import suppress
 from datetime import datetime, tzinfo
 
 from slotd.config.load import load_plan
@@ -35,8 +34,7 @@ def _stored_anchors(jobs: list[Job]) -> dict[str, tuple[float, float]]:
     if any(job.timetable.every for job in jobs):
         from slotd.store.history import interval_anchors
 
-        with suppress(SlotdError):
-            return interval_anchors(Home())
+        return interval_anchors(Home())
     return {}
 
 

@@ -30,15 +30,16 @@ from slotd.daemon.problems import JOB_FILE, Problems
 from slotd.daemon.requests import Requests
 from slotd.daemon.runner import Runner
 from slotd.daemon.server import Server
+from slotd.daemon.storage import Storage
 from slotd.errors import SlotdError
 from slotd.host import power, system
 from slotd.host.clocks import awake, read_clocks
 from slotd.host.files import trim_log
 from slotd.host.zone import system_zone
-from slotd.store.store import StorageError, Store
+from slotd.store.store import Store
 
 TRY_AGAIN_AFTER = 1.0
-BREATH = 0.002
+BREATH = 0.002  # between the steps of a big edit
 HOUSEKEEPING_GAP = 600.0
 LONGEST_MAINTENANCE_WAKE = 300.0
 log = logging.getLogger("slotd")
@@ -61,6 +62,7 @@ class Daemon:
         self.problems = Problems()
         self.store = Store(self.home)
         self.job_file = JobFile(job_file, self._take_edit)
+        self._storage = Storage(self, lock)
         self.server = Server(self.home.socket, Requests(self).answer)
         self.guests = Guests(self)
         self.errands = Errands(self, self.store.found.launches)
@@ -116,6 +118,10 @@ class Daemon:
         self.core.set_stoppage(hold)
         self._try_again_at = self._clocks.awake + TRY_AGAIN_AFTER
 
+    def listen_again(self) -> None:
+        if not self.server.in_place and self._lock.in_place:
+            in_background(self.server.listen())
+
     async def left_state(self, run: Run, state: str) -> None:
         while run.state == state:
             changed = self._loop.create_future()
@@ -129,8 +135,12 @@ class Daemon:
             self.notifier.stage()
             self.core.set_stoppage(Hold(Reason.MISSED, "the daemon was stopped"))
             self.flush()
-        if not self.stopping.done():
-            self.stopping.set_exception(error) if error else self.stopping.set_result(None)
+        if self.stopping.done():
+            return
+        if error:
+            self.stopping.set_exception(error)
+        else:
+            self.stopping.set_result(None)
 
     def close(self) -> None:
         self._alarm.cancel()
@@ -141,9 +151,7 @@ class Daemon:
     def _take_over(self, subreaper: bool) -> None:
         """Go on from where the last daemon stopped."""
         found, job_file, boot = self.store.found, self.job_file, system.boot_id()
-        same_file = found.notes.get("job_file_path") == os.fsencode(job_file.path)
-        self._stored_source = found.notes.get("job_file") if same_file else None
-        earlier = job_file.load_at_start(self._stored_source)
+        earlier = job_file.load_at_start(self._storage.last_good_job_file)
         cursors = [mark.cursor for mark in found.memory.marks.values()]
         self._clocks = read_clocks()
         now = self._clocks.wall
@@ -170,13 +178,7 @@ class Daemon:
         self.problems.set(JOB_FILE, job_file.error)
         if job_file.plan is not core.book.plan:
             core.configure(job_file.plan)
-        if job_file.source is not None and job_file.source != self._stored_source:
-            self._stage_job_file()
-
-    def _stage_job_file(self) -> None:
-        source = self._stored_source = self.job_file.source
-        path = os.fsencode(self.job_file.path)
-        self.store.staged.notes |= {"job_file": source, "job_file_path": path}
+        self._storage.keep_job_file()
 
     def _flush_if_due(self) -> None:
         if self._flush_is_due:
@@ -184,14 +186,7 @@ class Daemon:
 
     def _commit(self) -> str | None:
         try:
-            if not (self.store.in_place and self._lock.in_place):
-                self._restore_home()
-            try:
-                self.store.commit(self.core.book.plan.retention)
-            except StorageError as error:
-                if not error.damaged:
-                    raise
-                self._replace_damaged_database()
+            self._storage.commit()
         except (SlotdError, OSError, sqlite3.Error) as error:
             hold = Hold(Reason.STORAGE, str(error))
             self.stop_starting(hold)
@@ -203,26 +198,6 @@ class Daemon:
         self.runner.committed()
         self.problems.clear(Reason.STORAGE)
         return None
-
-    def _restore_home(self) -> None:
-        self._lock.take()
-        if not self.store.in_place:
-            self.store.put_back()
-            self.notifier.database_replaced()
-        log.warning("the state in %s was deleted, and has been written anew", self.home.root)
-        self._look_around_at = 0
-
-    def _replace_damaged_database(self) -> None:
-        """History is lost with it, but all that is in force is also in memory."""
-        book, admission = self.core.book, self.core.admission
-        self.store.start_afresh()
-        self.notifier.database_replaced()
-        runs = admission.waiting | admission.running
-        self.store.stage(Effects(runs, dict(book.marks), book.ledger))
-        for run_id, watch in self.runner.supervisor.watches.items():
-            self.store.staged.launches[run_id] = watch.launch
-        self._stage_job_file()
-        self.store.commit(book.plan.retention)
 
     def _follow_up(self, effects: Effects) -> None:
         for job in effects.checks:
@@ -254,8 +229,7 @@ class Daemon:
         self._look_around_at = self._clocks.awake + LONGEST_NAP
         self.core.set_zone(system_zone())
         self.job_file.notice_edit()
-        if not self.server.in_place and self._lock.in_place:
-            in_background(self.server.listen())
+        self.listen_again()
         if self._clocks.awake >= self._housekeeping_at:
             self._housekeeping_at = self._clocks.awake + HOUSEKEEPING_GAP
             self.store.staged.drop_before = now - self.core.book.plan.retention.history

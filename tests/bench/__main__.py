@@ -74,12 +74,26 @@ def print_row(title, figures, targets=None):
     print(f"| {title} | {' | '.join(texts)} | {'; '.join(verdicts)} |", flush=True)
 
 
+def figure(measure, kind, programs):
+    """A peer that fails to run its jobs gets another try. slotd does not."""
+    try:
+        return measure(kind, programs)
+    except speed.Unfinished as failure:
+        if kind is Slotd:
+            raise
+        print("did not run its jobs:", *failure.args, file=sys.stderr)
+        return measure(kind, programs)
+
+
 def main(programs, chosen):
     print(f"| | {' | '.join(kind.name for kind in ALL)} | slotd against its target |")
     print("|---" * (len(ALL) + 2) + "|")
     for key, (title, measure, kinds, targets) in TIMED.items():
         if key in chosen:
-            rounds = [{kind.name: measure(kind, programs) for kind in kinds} for _ in range(ROUNDS)]
+            rounds = [
+                {kind.name: figure(measure, kind, programs) for kind in kinds}
+                for _ in range(ROUNDS)
+            ]
             print_row(title, {name: median(r[name] for r in rounds) for name in rounds[0]}, targets)
         if key == "status-1000" and key in chosen:
             print_row("`python -c pass` (ms)", {"bare": speed.python_floor(programs)})

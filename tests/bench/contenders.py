@@ -115,7 +115,10 @@ class Cronstable(Contender):
         for name, command, due in jobs:
             at = time.gmtime(due)
             lines += [f"  - name: {name}", f"    command: {json.dumps(command)}"]
-            lines += [f'    schedule: "{at.tm_sec} {at.tm_min} {at.tm_hour} * * * *"']
+            # A schedule with seconds makes it wake more often, so only those that need them do.
+            daily = f"{at.tm_min} {at.tm_hour} * * *"
+            schedule = f"{at.tm_sec} {daily} *" if at.tm_sec else daily
+            lines += [f'    schedule: "{schedule}"']
             lines += ["    pool: cap"] if cap else []
         (self.folder / "jobs.yaml").write_text("\n".join(lines) + "\n")
 

@@ -13,9 +13,14 @@ STAMP = "date +%s.%N >> stamps"
 LEAD = 4  # seconds for any contender to be ready before the jobs are due
 
 
+class Unfinished(Exception):
+    """A contender did not run its jobs. Holds its name and the end of its log."""
+
+
 def idle_jobs(count):
-    """Each with a time of its own, and none within the next two hours."""
-    return [Job(f"job-{n}", "true", int(time.time()) + 7200 + 7 * n) for n in range(count)]
+    """Daily, at 1,200 different whole minutes, and none within the next two hours."""
+    first = int(time.time()) // 60 * 60 + 7200
+    return [Job(f"job-{n}", "true", first + n % 1200 * 60) for n in range(count)]
 
 
 def stamps_of(kind, programs, command, offsets, cap):
@@ -32,7 +37,10 @@ def stamps_of(kind, programs, command, offsets, cap):
             quiet = kind is Cronstable and time.time() - stamps.stat().st_mtime > 5
             return quiet or stamps.read_text().count("\n") >= wanted
 
-        eventually(lambda: stamps.exists() and finished(), within=60)
+        try:
+            eventually(lambda: stamps.exists() and finished(), within=25)
+        except AssertionError:
+            raise Unfinished(kind.name, (contender.folder / "log").read_text()[-2000:]) from None
         return due, [float(line) for line in stamps.read_text().split()]
 
 
