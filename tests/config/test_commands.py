@@ -66,7 +66,7 @@ def test_check_warns_of_what_would_keep_a_job_from_starting(ask, tmp_path):
             run: [sh]
           beside: {{run: ./tool}}
           cut:
-            run: echo "it's fine" "issue #12"
+            run: echo "it's fine" "ticket #12"
           curly: {{run: echo “a b”}}
           uncut:
             run: echo "it's fine" \\"

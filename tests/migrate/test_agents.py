@@ -34,7 +34,7 @@ def test_every_setting_keeps_its_meaning_whatever_the_defaults(machine):
         "a",
         ProgramArguments=argv,
         EnvironmentVariables=env,
-        WorkingDirectory="/work",
+        WorkingDirectory="/jobs",
         StandardOutPath="out.log",
         StandardErrorPath="/logs/err",
         StandardInPath="/in",
@@ -55,8 +55,8 @@ def test_every_setting_keeps_its_meaning_whatever_the_defaults(machine):
     assert list(command.argv) == argv
     path = {"PATH": "/usr/bin:/bin:/usr/sbin:/sbin"}
     assert own_variables(command, {"HOME": "/h"}, {"SLOTD_JOB": "a"}) == env | path
-    assert (command.cwd, command.stdin) == ("/work", "/in")
-    assert (command.stdout, command.stderr) == ("/work/out.log", "/logs/err")
+    assert (command.cwd, command.stdin) == ("/jobs", "/in")
+    assert (command.stdout, command.stderr) == ("/jobs/out.log", "/logs/err")
     assert (command.nice, command.low_priority_io, command.background) == (10, True, True)
     assert (command.umask, job.limits.kill_after, job.limits.leave_running) == (0o22, 90, True)
     assert (job.limits.timeout, job.slot, job.jitter, job.retries) == (None, False, 0, 0)
