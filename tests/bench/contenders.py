@@ -115,7 +115,6 @@ class Cronstable(Contender):
         for name, command, due in jobs:
             at = time.gmtime(due)
             lines += [f"  - name: {name}", f"    command: {json.dumps(command)}"]
-            # A schedule with seconds makes it wake more often, so only those that need them do.
             daily = f"{at.tm_min} {at.tm_hour} * * *"
             schedule = f"{at.tm_sec} {daily} *" if at.tm_sec else daily
             lines += [f'    schedule: "{schedule}"']
