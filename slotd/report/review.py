@@ -46,7 +46,7 @@ class Review:
         now: float,
     ) -> None:
         """`history` has the usual duration of the jobs that have run."""
-        self._plan, self._lines, self._path, self._now = plan, lines, path, now
+        self._plan, self._lines, self._path = plan, lines, path
         self._system_zone = system_zone
         self._start_check = StartCheck(os.environ)
         expected = {name: job.expect for name, job in plan.jobs.items() if job.expect is not None}
