@@ -6,6 +6,7 @@ import json
 import time
 from datetime import datetime, tzinfo
 
+from slotd.cli import options
 from slotd.config.load import load_plan
 from slotd.core.plan import Job
 from slotd.errors import SlotdError
@@ -82,10 +83,7 @@ def run(args: argparse.Namespace) -> int:
         anchors = _stored_anchors(jobs)
     else:
         zone = _zone(jobs[0].timezone if len(args.jobs) == 1 else plan.timezone)
-        try:
-            start = parse_moment(args.start, now, zone)
-        except ValueError as error:
-            raise SlotdError(f"--from: {error}") from None
+        start = options.parsed("--from", lambda text: parse_moment(text, now, zone), args.start)
 
     listed = {}
     for job in jobs:

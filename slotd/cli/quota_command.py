@@ -8,6 +8,7 @@ import os
 import sys
 import time
 
+from slotd.cli import options
 from slotd.client import request
 from slotd.errors import SlotdError
 from slotd.quota.presets import PRESETS
@@ -50,12 +51,11 @@ def run(args: argparse.Namespace) -> int:
 
 def _switch(args: argparse.Namespace) -> None:
     if args.action == "open":
-        run_id = os.environ.get("SLOTD_RUN_ID", "")
         quota = request(
             "quota_open",
             name=args.name,
             seconds=None if args.duration is None else _seconds(args.duration),
-            run=int(run_id) if run_id.isdecimal() else None,
+            run=options.surrounding_run(),
         )
     else:
         quota = request("quota_close", name=args.name)
@@ -68,12 +68,7 @@ def _switch(args: argparse.Namespace) -> None:
 
 
 def _seconds(duration: str) -> float:
-    from slotd.units import parse_duration
-
-    try:
-        seconds = parse_duration(duration)
-    except ValueError as error:
-        raise SlotdError(f"--for: {error}") from None
+    seconds = options.duration("--for", duration)
     if seconds <= 0:
         raise SlotdError("--for: the time must be more than zero")
     return seconds
@@ -82,13 +77,9 @@ def _seconds(duration: str) -> float:
 def _test(args: argparse.Namespace) -> None:
     from slotd.host.zone import system_zone
     from slotd.quota.judge import JUDGED_BYTES, judge
-    from slotd.units import parse_moment
 
     quota = _find_quota(args.name, args.config)
-    try:
-        stated = None if args.now is None else parse_moment(args.now, time.time())
-    except ValueError as error:
-        raise SlotdError(f"--now: {error}") from None
+    stated = None if args.now is None else options.moment("--now", args.now)
     output = _end_of_input(JUDGED_BYTES)
     now = time.time() if stated is None else stated
     verdict = judge(quota, args.exit_code, [output], now, system_zone())

@@ -13,6 +13,7 @@ from slotd.daemon.background import in_thread
 from slotd.daemon.runner import profile_hold
 from slotd.errors import SlotdError
 from slotd.host import power
+from slotd.process.environment import run_marker
 from slotd.process.launch import Launch
 from slotd.process.watch import Watch
 from slotd.text import span
@@ -40,7 +41,7 @@ class Errands:
         """Run a command, and return once its whole tree is gone. May raise OSError."""
         self._last_id -= 1
         errand_id, runner = self._last_id, self._daemon.runner
-        marker = {"SLOTD_RUN_ID": str(errand_id), "SLOTD_HOME": self._daemon.home.root}
+        marker = run_marker(self._daemon.home, errand_id)
         watch = runner.supervisor.prepare(
             errand_id, {**order, "env": order["env"] | marker}, limits
         )

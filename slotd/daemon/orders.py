@@ -9,7 +9,7 @@ from slotd.core.plan import Job
 from slotd.core.run import Run
 from slotd.host.priority import keep_awake_companion, priority_prefix
 from slotd.paths import Home
-from slotd.process.environment import own_variables
+from slotd.process.environment import own_variables, run_marker
 from slotd.text import iso
 
 if TYPE_CHECKING:
@@ -18,9 +18,8 @@ if TYPE_CHECKING:
 
 def run_variables(home: Home, run: Run, timeout: float | None) -> dict[str, str]:
     return {
-        "SLOTD_HOME": home.root,
+        **run_marker(home, run.id),
         "SLOTD_JOB": run.job,
-        "SLOTD_RUN_ID": str(run.id),
         "SLOTD_DUE": iso(run.due) or "",
         "SLOTD_ATTEMPT": str(run.attempt),
         "SLOTD_TIMEOUT": seconds_text(timeout or 0),
@@ -43,7 +42,8 @@ class Orders:
 
     def environment(self, run: Run, job: Job) -> dict[str, str]:
         variables = run_variables(self._home, run, job.limits.timeout)
-        return self._inherited | {"PWD": job.command.cwd} | self.own_variables(run, job) | variables
+        own = own_variables(job.command, self._inherited, variables)
+        return self._inherited | {"PWD": job.command.cwd} | own | variables
 
     def for_run(self, run: Run, job: Job) -> Order:
         command = job.command

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from slotd.core.plan import Command
 from slotd.errors import SlotdError
+from slotd.paths import Home
 
 LARGEST_ENV_FILE = 10**6
 # Only slotd's own variables expand everywhere, so that a password with a `$` stays as typed.
@@ -18,6 +19,11 @@ _IN_SEARCH_PATH = re.compile(r"(\$*)\$(?:\{(\w+)\}|(\w+))|(?<![^:])(\$*)~(?=[/:]
 
 def _references(name: str) -> re.Pattern[str]:
     return _IN_SEARCH_PATH if name.endswith("PATH") else _IN_ANY_VALUE
+
+
+def run_marker(home: Home, run_id: int) -> dict[str, str]:
+    """The variables by which a run's processes can be recognised."""
+    return {"SLOTD_HOME": home.root, "SLOTD_RUN_ID": str(run_id)}
 
 
 def literal(name: str, value: str) -> str:

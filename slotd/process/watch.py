@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from slotd.core.run import Reason, State
 from slotd.paths import Home
+from slotd.process.environment import run_marker
 from slotd.process.launch import Cause, Launch
 from slotd.process.meter import Meter
 from slotd.process.pool import Link
@@ -31,7 +32,7 @@ class Watch:
     def __init__(self, launch: Launch, home: Home, link: Link | None, now: float) -> None:
         self.launch = launch
         self.link = link
-        marker = {"SLOTD_RUN_ID": str(launch.id), "SLOTD_HOME": home.root}
+        marker = run_marker(home, launch.id)
         self.tree = Tree(launch.keeper, launch.members, marker)
         self.meter = Meter(launch.cpu, launch.memory)
         self.report_path = home.keeper_report(launch.id, launch.keeper.pid)
